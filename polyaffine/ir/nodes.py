@@ -1,0 +1,213 @@
+"""The op tree. It is built once by the reader and never changed: a rewrite makes new text.
+
+An op of the table looks the same whichever form it was written in. Its operands are in generic
+order, and its attributes have their generic names.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from polyaffine.ir.source import Diagnostic, Error, Location, Source
+from polyaffine.ir.spec import OpSpec, Selector
+from polyaffine.ir.types import Type
+
+#: Stands in a static list of sizes, offsets or strides for an entry that an operand gives.
+DYNAMIC = -(2**63)
+
+
+class SymbolRef(NamedTuple):
+    """`@a::@b`, as the names `("a", "b")`."""
+
+    path: tuple[str, ...]
+
+
+class Verbatim(NamedTuple):
+    """An attribute that is kept as its text, such as `#arith.overflow<nsw>`."""
+
+    text: str
+
+
+class Value:
+    """Result number `index` of `op`, or argument number `index` of `block` if `op` is None."""
+
+    __slots__ = ("block", "index", "name", "op", "type", "users")
+
+    def __init__(self, name: str, type: Type, op: Op | None, block: Block, index: int) -> None:
+        #: As a use spells it: `%x`, or `%x#1`.
+        self.name = name
+        self.type = type
+        self.op = op
+        self.block = block
+        self.index = index
+        #: The ops that have it as an operand, once for each use.
+        self.users: list[Op] = []
+
+    @property
+    def owner(self) -> Op:
+        """The op that defines it, as a result or as an argument of one of its blocks."""
+        return self.op or self.block.region.op
+
+    @property
+    def label(self) -> str:
+        """What the user calls it."""
+        return self.owner.source.label(self.name)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Block:
+    __slots__ = ("arguments", "label", "ops", "region")
+
+    def __init__(self, region: Region, label: str = "") -> None:
+        self.region = region
+        self.label = label
+        self.arguments: list[Value] = []
+        #: Only what the text holds: a terminator that the custom form leaves out is not added.
+        self.ops: list[Op] = []
+
+    @property
+    def terminator(self) -> Op | None:
+        last = self.ops[-1] if self.ops else None
+        return last if last and last.spec and last.spec.terminator else None
+
+    @property
+    def yielded(self) -> Sequence[Value]:
+        """The operands of its terminator."""
+        terminator = self.terminator
+        return terminator.operands if terminator else ()
+
+
+class Region:
+    """Blocks between braces, which are `text[start]` and `text[end - 1]`.
+
+    A region that the text leaves out, such as a missing `else`, has no blocks.
+    """
+
+    __slots__ = ("blocks", "end", "op", "start")
+
+    def __init__(self, op: Op, start: int) -> None:
+        self.op = op
+        self.blocks: list[Block] = []
+        self.start = self.end = start
+
+
+class Successor(NamedTuple):
+    """A block that a branch may go to, and what it passes. None if that is not known."""
+
+    block: Block
+    arguments: tuple[Value, ...] | None
+
+
+class Op:
+    """An operation, whose text is `source.text[start:end]`, from its results to its `loc(...)`."""
+
+    __slots__ = (
+        "attributes", "block", "end", "name", "name_start", "operands", "regions", "results",
+        "source", "spec", "start", "successors",
+    )  # fmt: skip
+
+    def __init__(
+        self, name: str, spec: OpSpec | None, source: Source, block: Block | None, start: int
+    ) -> None:
+        #: Today's full name, even if the text has an older or shorter one.
+        self.name = name
+        #: None if the op is opaque.
+        self.spec = spec
+        self.source = source
+        self.block = block
+        self.start = self.name_start = self.end = start
+        self.operands: Sequence[Value] = ()
+        self.results: Sequence[Value] = ()
+        self.regions: Sequence[Region] = ()
+        self.successors: Sequence[Successor] = ()
+        #: Properties and attributes alike. A value is an int, float, bool (a unit is True), str,
+        #: tuple, dict, Type, AffineMap, IntegerSet, SymbolRef or Verbatim.
+        self.attributes: dict[str, Any] = {}
+
+    @property
+    def parent(self) -> Op | None:
+        return self.block.region.op if self.block else None
+
+    @property
+    def body(self) -> Block:
+        """The entry block of its first region."""
+        return self.regions[0].blocks[0]
+
+    @property
+    def text(self) -> str:
+        return self.source.text[self.start : self.end]
+
+    @property
+    def location(self) -> Location:
+        """The place of its name, which is where MLIR puts an op."""
+        return self.source.locate(self.name_start)
+
+    @property
+    def label(self) -> str:
+        """What the user calls this kind of op."""
+        return self.source.label(self.name)
+
+    def group(self, selector: Selector) -> Sequence[Value]:
+        """Return the values that `selector` names."""
+        if not isinstance(selector, str):
+            return [self.operands[position] for position in selector]
+        if selector == "results":
+            return self.results
+        assert self.spec is not None
+        start = 0
+        for name, size in zip(self.spec.operands, self._group_sizes(self.spec), strict=True):
+            if name.lstrip("*") == selector:
+                return self.operands[start : start + size]
+            start += size
+        raise KeyError(selector)
+
+    def _group_sizes(self, spec: OpSpec) -> Sequence[int]:
+        if spec.split:
+            return spec.split(self)
+        if sum(name[0] == "*" for name in spec.operands) > 1:
+            return tuple(self.attributes["operandSegmentSizes"])
+        rest = len(self.operands) - len(spec.operands) + 1
+        return [rest if name[0] == "*" else 1 for name in spec.operands]
+
+    def mixed(self, attribute: str, group: str) -> list[int | Value]:
+        """Return the static list `attribute`, with the operands of `group` in its gaps."""
+        operands = iter(self.group(group))
+        return [next(operands) if n == DYNAMIC else n for n in self.attributes[attribute]]
+
+    def walk(self) -> Iterator[Op]:
+        """Yield this op and every op inside it, in source order."""
+        pending = [self]
+        while pending:
+            op = pending.pop()
+            yield op
+            for region in reversed(op.regions):
+                for block in reversed(region.blocks):
+                    pending.extend(reversed(block.ops))
+
+    def ancestors(self) -> Iterator[Op]:
+        """Yield the ops around this one, innermost first."""
+        op = self.parent
+        while op:
+            yield op
+            op = op.parent
+
+    def encloses(self, other: Op) -> bool:
+        """Return whether `other` is strictly inside this op."""
+        return self is not other and self.start <= other.start and other.end <= self.end
+
+    def defines_inside(self, value: Value) -> bool:
+        """Return whether `value` is defined in one of this op's regions."""
+        holder = value.block.region.op
+        return holder is self or self.encloses(holder)
+
+    def diagnostic(self, severity: str, message: str) -> Diagnostic:
+        return self.source.diagnostic(severity, self.name_start, message)
+
+    def error(self, message: str) -> Error:
+        return self.source.error(self.name_start, message)
+
+    def __repr__(self) -> str:
+        return f"<{self.label} at {self.location}>"

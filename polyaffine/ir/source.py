@@ -1,0 +1,93 @@
+"""Source text, places in it, and the errors and remarks that point at those places."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from functools import cached_property
+from typing import NamedTuple
+
+
+class Location(NamedTuple):
+    """A place in the user's file. Lines and columns count from 1."""
+
+    file: str
+    line: int
+    column: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+class Diagnostic(NamedTuple):
+    """An `error`, `warning` or `remark`, with the line of source that it is about."""
+
+    severity: str
+    message: str
+    location: Location | None = None
+    source_line: str = ""
+
+    def __str__(self) -> str:
+        if self.location is None:
+            return f"{self.severity}: {self.message}"
+        heading = f"{self.location}: {self.severity}: {self.message}"
+        if not self.source_line:
+            return heading
+        start = max(0, self.location.column - 1 - _EXCERPT)
+        before = self.source_line[start : self.location.column - 1]
+        shown = self.source_line[start : self.location.column + _EXCERPT]
+        padding = re.sub(r"[^\t]", " ", before)
+        return f"{heading}\n{shown}\n{padding}^"
+
+
+_EXCERPT = 120
+
+
+class Error(Exception):
+    """Bad input, or a request that is refused."""
+
+    def __init__(self, problem: Diagnostic | str) -> None:
+        super().__init__(problem)
+        self.diagnostic = Diagnostic("error", problem) if isinstance(problem, str) else problem
+
+    def __str__(self) -> str:
+        return str(self.diagnostic)
+
+
+class Source:
+    """MLIR text and the name of its file.
+
+    A front end overrides `locate`, `line` and `label`, so that answers about the MLIR that it
+    wrote come out in the places and names of the program that it read.
+    """
+
+    def __init__(self, text: str, file: str = "<input>") -> None:
+        self.text = text
+        self.file = file
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        first = 1 if self.text.startswith("\ufeff") else 0
+        return [first, *(match.end() for match in re.finditer("\n", self.text))]
+
+    def locate(self, offset: int) -> Location:
+        """Return the place of the character at `offset`."""
+        line = max(1, bisect_right(self._line_starts, offset))
+        return Location(self.file, line, max(1, offset - self._line_starts[line - 1] + 1))
+
+    def line(self, number: int) -> str:
+        """Return a line of the user's file, without its line break."""
+        starts = self._line_starts
+        end = starts[number] if number < len(starts) else len(self.text)
+        return self.text[starts[number - 1] : end].rstrip("\r\n")
+
+    def label(self, name: str) -> str:
+        """Return what the user calls the value or the op that the MLIR text calls `name`."""
+        return name
+
+    def diagnostic(self, severity: str, offset: int, message: str) -> Diagnostic:
+        location = self.locate(offset)
+        return Diagnostic(severity, message, location, self.line(location.line))
+
+    def error(self, offset: int, message: str) -> Error:
+        return Error(self.diagnostic("error", offset, message))

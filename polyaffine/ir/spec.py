@@ -1,0 +1,72 @@
+"""How an op is declared: its operands, its syntax and what it does to memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from polyaffine.ir.nodes import Op
+
+EffectKind = Literal["read", "write", "allocate", "free"]
+
+#: Names some of an op's values: an operand group, `"results"`, or operands by position.
+Selector = str | tuple[int, ...]
+
+
+class Footprint(NamedTuple):
+    """The elements that an effect touches.
+
+    - `all`: every element. `some`: elements that are not known.
+    - `element`: the one at `indices`, which first pass through the affine map attribute `map`.
+    - `lanes`: a box that starts there, shaped as the value `extent`, over the last dimensions.
+    - `transfer`: the same, placed by `permutation_map` and cut off at the memref's bounds.
+    - `run`: as many consecutive elements as the value `extent` says.
+    - `structured`: the image of a linalg op's iteration space.
+
+    Where the op has the operand `mask`, only some of those elements are touched.
+    """
+
+    shape: Literal["all", "some", "element", "lanes", "transfer", "run", "structured"]
+    indices: Selector = ()
+    map: str | None = None
+    extent: Selector = ()
+    mask: Selector = ()
+
+
+ALL = Footprint("all")
+SOME = Footprint("some")
+
+
+class Effect(NamedTuple):
+    """An effect on each value that `target` names. Tensors, vectors and scalars are skipped.
+
+    With no target, the effect is on the world outside the program, as printing is.
+    """
+
+    kind: EffectKind
+    target: Selector | None
+    footprint: Footprint = ALL
+
+
+class OpSpec(NamedTuple):
+    """One entry of the op table."""
+
+    name: str
+    #: Operand groups in generic order, named as in MLIR's definitions. `*name` is variadic or
+    #: optional. Several such groups are told apart by `operandSegmentSizes`, or by `split`.
+    operands: tuple[str, ...] = ("*operands",)
+    #: What the op does besides what its regions do. Empty if pure, and None if not known.
+    effects: tuple[Effect, ...] | None = ()
+    #: Reads the custom form. Without one, the operands are the values that the text mentions.
+    syntax: Callable[..., Any] | None = None
+    #: Returns the length of each operand group, where `operandSegmentSizes` does not.
+    split: Callable[[Op], tuple[int, ...]] | None = None
+    #: The operand whose buffer the first result is a view of.
+    view_of: int | None = None
+    affine_scope: bool = False
+    #: Its regions see no value from outside.
+    isolated: bool = False
+    terminator: bool = False
+    #: Other names that it has gone by.
+    aliases: tuple[str, ...] = ()

@@ -1,0 +1,43 @@
+"""The types that analysis looks into. Any other type is only its text."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from polyaffine.ir.affine import AffineMap
+
+
+class Strided(NamedTuple):
+    """A `strided<...>` layout, in elements. None stands for `?`."""
+
+    strides: tuple[int | None, ...]
+    offset: int | None
+
+
+class Type(NamedTuple):
+    """An MLIR type. Its `text` is valid wherever the module's aliases are."""
+
+    kind: Literal["index", "integer", "float", "memref", "vector", "tensor", "function", "other"]
+    text: str
+    #: Bits of an integer or a float. An index has 64.
+    width: int = 0
+    #: Sizes, with None for `?` and for a scalable vector dimension. None if unranked or scalar.
+    shape: tuple[int | None, ...] | None = None
+    element: Type | None = None
+    #: A memref's layout: None for the identity, and its text if it is of no kind that we know.
+    layout: Strided | AffineMap | str | None = None
+    inputs: tuple[Type, ...] = ()
+    outputs: tuple[Type, ...] = ()
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def is_integral(self) -> bool:
+        return self.kind in ("index", "integer")
+
+
+INDEX = Type("index", "index", 64)
+I1 = Type("integer", "i1", 1)
+#: The type of a value whose definition and uses do not tell it, such as an opaque op's result.
+UNKNOWN = Type("other", "")
