@@ -1,0 +1,1 @@
+"""What an op does to memory, and which buffers a memref value may be."""

@@ -1,0 +1,164 @@
+"""Buffers, and which of them may be the same memory."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from functools import cached_property
+from itertools import product
+from typing import Literal
+
+from polyaffine.ir.nodes import Op, Value
+from polyaffine.ir.symbols import resolve
+from polyaffine.memory.effects import called_body, is_plain_data, returned_values
+from polyaffine.memory.flow import Flow
+from polyaffine.memory.layouts import is_overlapping
+from polyaffine.memory.origins import leaves, origin
+
+BufferKind = Literal["allocation", "global", "parameter", "foreign", "any", "world"]
+
+
+class Buffer:
+    """Memory, or a resource such as a stream, known by the value that first names it.
+
+    `any` may be every buffer, even one that never escaped. `world` is what printing changes.
+    """
+
+    __slots__ = ("kind", "name", "value")
+
+    def __init__(self, kind: BufferKind, value: Value | None, name: str) -> None:
+        self.kind = kind
+        self.value = value
+        self.name = name
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Buffers:
+    """The buffers of one top-level module."""
+
+    def __init__(self, flow: Flow, *, may_alias: bool = False) -> None:
+        self.flow = flow
+        self.table = flow.table
+        self.world = Buffer("world", None, "the program's output")
+        self._assume_distinct = not may_alias
+        self._known: dict[Hashable, Buffer] = {}
+
+    def named_by(self, value: Value, context: Hashable = None) -> Buffer:
+        """Return the buffer of `value`, which is no view or choice of another.
+
+        An allocation in a function is a different buffer in each calling `context`.
+        """
+        kind = origin(value, self.table).kind
+        key: Hashable = (value, context)
+        name = value.label
+        if kind == "global":
+            reference = value.owner.attributes["name"]
+            key = resolve(value.owner, reference) or reference
+            name = "@" + reference.path[-1]
+        if key not in self._known:
+            self._known[key] = Buffer(
+                "any" if kind in ("view", "choice", "call") else kind, value, name
+            )
+        return self._known[key]
+
+    def may_alias(self, a: Buffer, b: Buffer) -> bool:
+        """Return whether the two buffers may share memory."""
+        return a is b or self._may_alias(a, b, self._passed_together)
+
+    def is_assumed_distinct(self, a: Buffer, b: Buffer) -> bool:
+        """Return whether it is only by assumption that the two buffers share no memory."""
+        visible = {a.kind, b.kind} in ({"parameter"}, {"parameter", "global"})
+        return visible and not self.may_alias(a, b)
+
+    def is_passed_overlapping(self, buffer: Buffer) -> bool:
+        """Return whether a call may pass, for `buffer`, a view that repeats elements."""
+        return buffer.kind == "parameter" and buffer.value in self._overlapping
+
+    def _may_alias(self, a: Buffer, b: Buffer, together: set[frozenset[Buffer]]) -> bool:
+        kinds = {a.kind, b.kind}
+        if a is b:
+            return True
+        if "world" in kinds or kinds == {"global"}:
+            return False
+        if "any" in kinds:
+            return True
+        if "allocation" in kinds:
+            allocation = a.value if a.kind == "allocation" else b.value
+            return "foreign" in kinds and allocation is not None and self.flow.escapes(allocation)
+        if "foreign" in kinds or not self._assume_distinct:
+            return True
+        if frozenset((a, b)) in together:
+            return True
+        return "global" in kinds and frozenset((a if b.kind == "global" else b,)) in together
+
+    @cached_property
+    def _passed_together(self) -> set[frozenset[Buffer]]:
+        """The pairs of parameters, or of a parameter and a global, that some call makes one.
+
+        A parameter stands alone in a set if it may be any global.
+        """
+        together: set[frozenset[Buffer]] = set()
+        passed = [
+            [
+                (self.named_by(formal), self.roots(actual))
+                for actual, formal in zip(call.operands, function.body.arguments, strict=True)
+                if not is_plain_data(formal) and formal.type.kind != "tensor"
+            ]
+            for call, function in self.flow.calls
+        ]
+        size = -1
+        while size < len(together):
+            size = len(together)
+            for arguments in passed:
+                self._record_call(arguments, together)
+        return together
+
+    def _record_call(
+        self, arguments: list[tuple[Buffer, list[Buffer]]], together: set[frozenset[Buffer]]
+    ) -> None:
+        symbols = [buffer for buffer in self._known.values() if buffer.kind == "global"]
+        for position, (formal, roots) in enumerate(arguments):
+            if any(r.kind in ("foreign", "any") or frozenset((r,)) in together for r in roots):
+                together.add(frozenset((formal,)))
+            for other, others in arguments[:position] + [(s, [s]) for s in symbols]:
+                if any(self._may_alias(a, b, together) for a, b in product(roots, others)):
+                    together.add(frozenset((formal, other)))
+
+    @cached_property
+    def _overlapping(self) -> set[Value]:
+        if not self.flow.calls:
+            return set()
+        views = (v for op in self.flow.unit.walk() for v in op.results if is_overlapping(v.type))
+        return {derived for view in views for derived in self.flow.derived(view)}
+
+    def roots(self, value: Value) -> list[Buffer]:
+        """Return the buffers that `value` may be a view of, looking into the calls that make it."""
+        found: dict[Buffer, None] = {}
+        # A callee's parameter leads back to the arguments of each call that the search entered.
+        entered: dict[Op, list[Op]] = {}
+        reached: dict[Op, list[Value]] = {}
+        seen: set[Value] = set()
+        pending = [value]
+        home = next((op for op in _holders(value) if op.name == "func.func"), None)
+        while pending:
+            for leaf in leaves(pending.pop(), self.table):
+                if leaf in seen:
+                    continue
+                seen.add(leaf)
+                if leaf.op and (function := called_body(leaf.op)):
+                    entered.setdefault(function, []).append(leaf.op)
+                    pending.extend(values[leaf.index] for values in returned_values(function))
+                    pending.extend(leaf.op.operands[p.index] for p in reached.get(function, ()))
+                    continue
+                is_parameter = origin(leaf, self.table).kind == "parameter"
+                if is_parameter:
+                    reached.setdefault(leaf.owner, []).append(leaf)
+                    pending.extend(c.operands[leaf.index] for c in entered.get(leaf.owner, ()))
+                if not is_parameter or leaf.owner is home or leaf.owner not in entered:
+                    found[self.named_by(leaf)] = None
+        return list(found)
+
+
+def _holders(value: Value) -> list[Op]:
+    return [value.owner, *value.owner.ancestors()]

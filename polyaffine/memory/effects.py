@@ -1,0 +1,69 @@
+"""What one op does to memory, apart from its regions and from any callee that has a body."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from polyaffine.ir.nodes import Op, Value
+from polyaffine.ir.spec import EffectKind, Footprint, OpSpec
+from polyaffine.ir.symbols import callee
+from polyaffine.ir.table import OpTable
+
+_PLAIN_DATA = frozenset({"index", "integer", "float", "vector"})
+
+
+class Touch(NamedTuple):
+    """An effect on one value, or on the world outside the program if `target` is None."""
+
+    kind: EffectKind
+    target: Value | None
+    footprint: Footprint
+
+
+def is_plain_data(value: Value) -> bool:
+    """Return whether `value` is a number or a vector, and so cannot lead to a buffer."""
+    return value.type.kind in _PLAIN_DATA
+
+
+def called_body(op: Op) -> Op | None:
+    """Return the function that `op` calls, if it has a body and the call fits its signature."""
+    if op.name != "func.call":
+        return None
+    function = callee(op)
+    if function is None or function.name != "func.func" or not function.regions[0].blocks:
+        return None
+    if len(op.operands) != len(function.body.arguments):
+        return None
+    fits = all(len(values) == len(op.results) for values in returned_values(function))
+    return function if fits else None
+
+
+def returned_values(function: Op) -> list[Sequence[Value]]:
+    """Return the operands of each `return` of `function`."""
+    ends = (block.ops[-1] for block in function.regions[0].blocks if block.ops)
+    return [end.operands for end in ends if end.name == "func.return"]
+
+
+def declaration(op: Op, table: OpTable) -> OpSpec | None:
+    """Return the entry that gives the effects of `op`, which for a call is its function's."""
+    if op.name in ("func.call", "llvm.call") and "callee" in op.attributes:
+        return table.function(op.attributes["callee"].path[-1])
+    return op.spec
+
+
+def touches(op: Op, table: OpTable) -> list[Touch] | None:
+    """Return the effects of `op`, or None if they are not known."""
+    spec = declaration(op, table)
+    if spec is None or spec.effects is None:
+        return None
+    found = []
+    for kind, selector, footprint in spec.effects:
+        if selector is None:
+            found.append(Touch(kind, None, footprint))
+            continue
+        for value in op.group(selector):
+            has_no_memory = is_plain_data(value) or value.type.kind == "tensor"
+            if not (has_no_memory and isinstance(selector, str)):
+                found.append(Touch(kind, value, footprint))
+    return found

@@ -1,0 +1,100 @@
+"""Where a buffer's handle goes: into which values, and whether out of sight."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from polyaffine.ir.loops import SEQUENTIAL_LOOPS
+from polyaffine.ir.nodes import Op, Value
+from polyaffine.ir.table import OpTable
+from polyaffine.memory.effects import called_body, is_plain_data, returned_values, touches
+from polyaffine.memory.origins import BRANCHES, origin
+
+_CONTROL_FLOW = BRANCHES | SEQUENTIAL_LOOPS | {"scf.while", "func.func"}
+_ONLY_LOOK = frozenset(
+    {
+        "arith.select",
+        "affine.prefetch",
+        "bufferization.dealloc",
+        "memref.dim",
+        "memref.distinct_objects",
+        "memref.prefetch",
+        "memref.rank",
+        "memref.realloc",
+    }
+)
+
+
+class Flow:
+    """The flow of handles through one top-level module, across its calls."""
+
+    def __init__(self, unit: Op, table: OpTable) -> None:
+        self.unit = unit
+        self.table = table
+        self._escapes: dict[Value, bool] = {}
+
+    @cached_property
+    def calls(self) -> list[tuple[Op, Op]]:
+        """Each call to a function that has a body, with that function."""
+        calls = (op for op in self.unit.walk() if op.name == "func.call")
+        return [(call, function) for call in calls if (function := called_body(call))]
+
+    @cached_property
+    def _successors(self) -> dict[Value, list[Value]]:
+        successors: dict[Value, list[Value]] = defaultdict(list)
+        for value in _values(self.unit):
+            if not is_plain_data(value):
+                for source in origin(value, self.table).sources:
+                    successors[source].append(value)
+        for call, function in self.calls:
+            for actual, formal in zip(call.operands, function.body.arguments, strict=True):
+                successors[actual].append(formal)
+            for returned in returned_values(function):
+                for inside, outside in zip(returned, call.results, strict=True):
+                    successors[inside].append(outside)
+        return dict(successors)
+
+    def derived(self, value: Value) -> list[Value]:
+        """Return `value` and every value that may be a view of it, in any function."""
+        found = {value: None}
+        pending = [value]
+        while pending:
+            for successor in self._successors.get(pending.pop(), ()):
+                if successor not in found:
+                    found[successor] = None
+                    pending.append(successor)
+        return list(found)
+
+    def escapes(self, value: Value) -> bool:
+        """Return whether a foreign value may come to be a view of `value`."""
+        if value not in self._escapes:
+            self._escapes[value] = any(
+                self._captures(user, handle)
+                for handle in self.derived(value)
+                for user in handle.users
+            )
+        return self._escapes[value]
+
+    def _captures(self, op: Op, value: Value) -> bool:
+        if op.spec is None:
+            return True
+        if op.name in _ONLY_LOOK or op.name in _CONTROL_FLOW or called_body(op):
+            return False
+        if op.spec.terminator:
+            return not (op.parent and op.parent.name in _CONTROL_FLOW)
+        if op.spec.view_of is not None and op.operands[op.spec.view_of] is value:
+            return False
+        targeted = any(touch.target is value for touch in touches(op, self.table) or ())
+        is_stored = op.name.endswith(".store") and op.operands[0] is value
+        may_return_it = not op.name.endswith(".load") and not all(map(is_plain_data, op.results))
+        return not targeted or is_stored or may_return_it
+
+
+def _values(unit: Op) -> Iterator[Value]:
+    for op in unit.walk():
+        yield from op.results
+        for region in op.regions:
+            for block in region.blocks:
+                yield from block.arguments

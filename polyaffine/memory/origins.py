@@ -1,0 +1,121 @@
+"""Where a memref value comes from, one step at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from polyaffine.ir.loops import SEQUENTIAL_LOOPS, carried_values
+from polyaffine.ir.nodes import Block, Op, Value
+from polyaffine.ir.table import OpTable
+from polyaffine.memory.effects import called_body, declaration
+
+#: Ops that run one of their regions once, and whose results are what that region yields.
+BRANCHES = frozenset(
+    {"scf.if", "affine.if", "scf.index_switch", "scf.execute_region", "memref.alloca_scope"}
+)
+
+
+class Origin(NamedTuple):
+    """How a value is made from its `sources`.
+
+    - `allocation`: a new buffer. It may reuse the memory of a source, as `realloc` does.
+    - `global`, `parameter`: a global, or an argument of an op that is isolated from above.
+    - `view`: the same buffer as its one source.
+    - `choice`: exactly one of its sources, as control flow decides.
+    - `call`: what a function with a body returns.
+    - `foreign`: not known, as with a loaded memref or the result of an opaque op.
+    """
+
+    kind: Literal["allocation", "global", "parameter", "view", "choice", "call", "foreign"]
+    sources: tuple[Value, ...] = ()
+
+
+_FOREIGN = Origin("foreign")
+
+
+def origin(value: Value, table: OpTable) -> Origin:
+    op = value.op
+    if op is None:
+        return _argument_origin(value)
+    if called_body(op):
+        return Origin("call")
+    spec = declaration(op, table)
+    if spec is None:
+        return _FOREIGN
+    if spec.view_of is not None and value.index == 0:
+        return Origin("view", (op.operands[spec.view_of],))
+    if op.name == "memref.distinct_objects":
+        return Origin("view", (op.operands[value.index],))
+    if op.name == "memref.get_global":
+        return Origin("global")
+    if any(effect.kind == "allocate" for effect in spec.effects or ()):
+        return Origin("allocation", (op.operands[0],) if op.name == "memref.realloc" else ())
+    return _choice(_result_sources(op, value.index))
+
+
+def _choice(sources: Iterable[Value | None]) -> Origin:
+    listed = list(sources)
+    known = tuple(source for source in listed if source is not None)
+    return Origin("choice", known) if known and len(known) == len(listed) else _FOREIGN
+
+
+def _result_sources(op: Op, index: int) -> list[Value | None]:
+    if op.name == "arith.select":
+        return list(op.operands[1:])
+    if op.name in SEQUENTIAL_LOOPS:
+        carried = carried_values(op)[index]
+        return [carried.initial, carried.yielded]
+    if op.name == "scf.while":
+        return [_yielded(op.body, index + 1)]
+    if op.name in BRANCHES:
+        blocks = (block for region in op.regions for block in region.blocks)
+        return [_yielded(b, index) for b in blocks if not (b.ops and b.ops[-1].successors)]
+    return []
+
+
+def _yielded(block: Block, index: int) -> Value | None:
+    return block.yielded[index] if index < len(block.yielded) else None
+
+
+def _argument_origin(value: Value) -> Origin:
+    block, index = value.block, value.index
+    op = block.region.op
+    if block is not block.region.blocks[0]:
+        return _choice(_branch_operands(block, index))
+    if op.name in SEQUENTIAL_LOOPS and index:
+        return _choice(_result_sources(op, index - 1))
+    if op.name == "scf.while":
+        if block is op.body:
+            return _choice([op.operands[index], _yielded(op.regions[1].blocks[0], index)])
+        return _choice(_result_sources(op, index))
+    return Origin("parameter") if op.spec and op.spec.isolated else _FOREIGN
+
+
+def _branch_operands(block: Block, index: int) -> Iterator[Value | None]:
+    for predecessor in block.region.blocks:
+        for target, arguments in predecessor.ops[-1].successors if predecessor.ops else ():
+            if target is block:
+                yield arguments[index] if arguments and index < len(arguments) else None
+
+
+def leaves(
+    value: Value, table: OpTable, stop: Callable[[Value], bool] = lambda _: False
+) -> list[Value]:
+    """Return the values that `value` may be a view of, looking through views and choices.
+
+    The search does not look behind a value for which `stop` holds.
+    """
+    found = []
+    seen = {value}
+    pending = [value]
+    while pending:
+        current = pending.pop()
+        step = None if stop(current) else origin(current, table)
+        if step is None or step.kind not in ("view", "choice"):
+            found.append(current)
+            continue
+        unseen = [source for source in dict.fromkeys(step.sources) if source not in seen]
+        seen.update(unseen)
+        pending.extend(reversed(unseen))
+    return found
