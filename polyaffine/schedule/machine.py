@@ -1,0 +1,138 @@
+"""A machine: how long each op takes, and how many may start in one cycle."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Collection, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from polyaffine.ir.source import Error
+
+#: The most that a latency, a number of units or a number of ports may be.
+LARGEST = 1_000_000
+
+_READS = (
+    "affine.load", "affine.vector_load", "memref.load", "vector.load", "vector.maskedload",
+    "vector.expandload", "vector.gather", "vector.transfer_read", "memref.atomic_rmw",
+    "memref.copy",
+)  # fmt: skip
+_WRITES = (
+    "affine.store", "affine.vector_store", "memref.store", "vector.store", "vector.maskedstore",
+    "vector.compressstore", "vector.scatter", "vector.transfer_write",
+)  # fmt: skip
+_DIVISIONS = (
+    "arith.divf", "arith.remf", "arith.divsi", "arith.divui", "arith.remsi", "arith.remui",
+    "arith.ceildivsi", "arith.ceildivui", "arith.floordivsi",
+)  # fmt: skip
+_FREE = ("arith.constant", "arith.index_cast", "affine.apply", "memref.alloca", "memref.cast")
+
+_DEFAULT_RESOURCES = {"memory": 2}
+_DEFAULT_OPS: dict[str, dict[str, Any]] = {
+    "*": {"latency": 1, "uses": ()},
+    **{name: {"latency": 0} for name in _FREE},
+    **{name: {"latency": 4, "uses": ("memory",)} for name in _READS},
+    **{name: {"latency": 1, "uses": ("memory",)} for name in _WRITES},
+    **{name: {"latency": 3} for name in ("arith.addf", "arith.subf", "arith.muli")},
+    **{name: {"latency": 4} for name in ("arith.mulf", "math.fma", "vector.fma")},
+    **{name: {"latency": 12} for name in (*_DIVISIONS, "math.*")},
+    **{name: {"latency": 1} for name in ("math.absf", "math.absi")},
+}
+
+
+class Cost(NamedTuple):
+    latency: int
+    uses: tuple[str, ...]
+
+
+class Machine:
+    """The built-in machine, with some entries overridden.
+
+    The arguments are the tables of a machine file. A key of `ops` is an op's name, `dialect.*`
+    or `*`. Your entries come before the built-in ones, and narrower keys before wider ones.
+
+    >>> Machine(resources={"memory": 1}, ops={"memref.load": {"latency": 2}}).cost("memref.load")
+    Cost(latency=2, uses=('memory',))
+    """
+
+    def __init__(
+        self,
+        *,
+        resources: Mapping[str, int] | None = None,
+        ops: Mapping[str, Mapping[str, Any]] | None = None,
+        buffers: Mapping[str, int] | None = None,
+    ) -> None:
+        #: How many ops may start on each resource in one cycle.
+        self.resources = dict(_DEFAULT_RESOURCES)
+        for name, units in _table(resources, "resources").items():
+            self.resources[name] = _number(units, f"resources.{name}", least=1)
+        ports = _table(buffers, "buffers", keys=("ports",)).get("ports")
+        #: How many accesses to any one buffer may start in one cycle. None if there is no limit.
+        self.ports = None if ports is None else _number(ports, "buffers.ports", least=1)
+        self._ops = {name: self._entry(name, entry) for name, entry in _table(ops, "ops").items()}
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Machine:
+        """Read a machine file, which is TOML."""
+        try:
+            tables = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+            version = tables.pop("format", 1)
+            if version != 1:
+                raise Error(f"format = {version!r} is not supported: this version reads format 1")
+            return cls(**_table(tables, "the file", keys=("resources", "ops", "buffers")))
+        except OSError as error:
+            raise Error(f"cannot read the machine file {path}: {error.strerror}") from None
+        except ValueError as error:
+            raise Error(f"{path}: a machine file must be TOML in UTF-8: {error}") from None
+        except Error as error:
+            raise Error(f"{path}: {error.diagnostic.message}") from None
+
+    def cost(self, name: str) -> Cost:
+        """Return the latency of the op called `name`, and the resources that it starts on."""
+        merged: dict[str, Any] = {}
+        for table in (_DEFAULT_OPS, self._ops):
+            for key in ("*", name.partition(".")[0] + ".*", name):
+                merged |= table.get(key, {})
+        return Cost(**merged)
+
+    def fixes_latency(self, name: str) -> bool:
+        """Return whether the user gave a latency to this very op, whatever it holds or calls."""
+        return "latency" in self._ops.get(name, ())
+
+    def _entry(self, name: str, given: object) -> dict[str, Any]:
+        place = f'ops."{name}"'
+        if "." not in name and name != "*":
+            raise Error(f'{place}: give an op\'s full name in quotes, as in [ops."memref.load"]')
+        entry = _table(given, place, keys=Cost._fields)
+        if "latency" in entry:
+            _number(entry["latency"], f"{place}.latency", least=0)
+        if "uses" in entry:
+            uses = entry["uses"]
+            entry["uses"] = tuple(uses) if isinstance(uses, list | tuple) else (uses,)
+        for resource in entry.get("uses", ()):
+            if not isinstance(resource, str) or resource not in self.resources:
+                known = ", ".join(self.resources)
+                raise Error(f"{place}.uses names {resource!r}, but the resources are: {known}")
+        return entry
+
+    def __repr__(self) -> str:
+        buffers = {"ports": self.ports} if self.ports else {}
+        return f"Machine(resources={self.resources}, ops={self._ops}, buffers={buffers})"
+
+
+def _table(given: object, place: str, keys: Collection[str] = ()) -> dict[str, Any]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping) or not all(isinstance(key, str) for key in given):
+        raise Error(f"{place} must be a table of names, not {given!r}")
+    for key in given:
+        if keys and key not in keys:
+            raise Error(f"{place} has the unknown key {key!r}: expected {' or '.join(keys)}")
+    return dict(given)
+
+
+def _number(given: object, place: str, least: int) -> int:
+    if type(given) is not int or not least <= given <= LARGEST:
+        raise Error(f"{place} must be an integer from {least} to {LARGEST}, not {given!r}")
+    return given

@@ -1,0 +1,111 @@
+"""The modulo-scheduling problem, which knows nothing of MLIR.
+
+A loop starts an iteration every II cycles (the initiation interval). A solution gives each node a
+`start`, so that in iteration `k` it starts at cycle `start + k * II`. Its *stage* is `start // II`
+and its *slot* is `start % II`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from polyaffine.ir.source import Error
+
+
+@dataclass(frozen=True)
+class Node:
+    """An op that finishes `latency` cycles after it starts.
+
+    From its start, it holds one unit of each resource for as many cycles as `uses` says.
+    """
+
+    latency: int
+    uses: Mapping[str, int] = field(default_factory=dict)
+
+
+class Edge(NamedTuple):
+    """Node `source` must finish before node `sink` starts, `distance` iterations later."""
+
+    source: int
+    sink: int
+    distance: int
+    #: An `ssa` edge keeps a value alive. Other kinds are only labels.
+    kind: str = "memory"
+    #: False if the dependence may not exist, or may be longer.
+    exact: bool = True
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Nodes in program order, the edges between them, and the units that each resource has."""
+
+    nodes: Sequence[Node]
+    edges: Sequence[Edge]
+    limits: Mapping[str, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # Running the iterations one after another is then always a solution.
+        for edge in self.edges:
+            if (edge.distance, edge.sink) <= (0, edge.source):
+                raise Error(
+                    f"the edge from op {edge.source} to op {edge.sink} of the loop's body, "
+                    f"at distance {edge.distance}, goes back in time"
+                )
+
+    @cached_property
+    def binding(self) -> list[Edge]:
+        """The shortest edge between each two nodes, which implies the others. Sorted by source."""
+        shortest: dict[tuple[int, int], Edge] = {}
+        for edge in sorted(self.edges, key=_strictness):
+            shortest.setdefault((edge.source, edge.sink), edge)
+        return list(shortest.values())
+
+    @cached_property
+    def incoming(self) -> list[list[Edge]]:
+        """For each node, the binding edges from other nodes."""
+        return self.per_node((e.sink, e) for e in self.binding if e.source != e.sink)
+
+    @cached_property
+    def outgoing(self) -> list[list[Edge]]:
+        """For each node, the binding edges to other nodes."""
+        return self.per_node((e.source, e) for e in self.binding if e.source != e.sink)
+
+    def per_node(self, pairs: Iterable[tuple[int, Edge]]) -> list[list[Edge]]:
+        """Return, for each node, the edges that `pairs` gives it."""
+        lists: list[list[Edge]] = [[] for _ in self.nodes]
+        for node, edge in pairs:
+            lists[node].append(edge)
+        return lists
+
+    def delay(self, edge: Edge, ii: int) -> int:
+        """Return the least `start[sink] - start[source]` that `edge` allows."""
+        return self.nodes[edge.source].latency - edge.distance * ii
+
+
+def _strictness(edge: Edge) -> tuple[int, int, int, bool, bool]:
+    """Of two equal constraints, the one that is harder to get rid of explains more."""
+    return edge.source, edge.sink, edge.distance, not edge.exact, edge.kind != "ssa"
+
+
+class Solution(NamedTuple):
+    ii: int
+    starts: Sequence[int]
+    #: It is proved that no lower II has a solution.
+    optimal: bool = False
+
+    @property
+    def stages(self) -> list[int]:
+        return [start // self.ii for start in self.starts]
+
+    @property
+    def order(self) -> list[int]:
+        """The nodes as the kernel runs them.
+
+        Within one cycle, older iterations go first and then program order holds, so that an edge
+        from a node of latency 0 is kept too.
+        """
+        slots = [(start % self.ii, -start) for start in self.starts]
+        return sorted(range(len(slots)), key=slots.__getitem__)
