@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: help run test lint format bench clean
+
+help: ## List the targets
+	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1\t\2/p' $(MAKEFILE_LIST) | expand -t 14
+
+run: $(VENV)/.installed ## Analyse an example
+	$(BIN)/polyaffine analyze examples/shift.mlir
+
+test: $(VENV)/.installed-test ## Run the tests on all cores
+	$(BIN)/python -m pytest -n auto -q -ra
+
+lint: $(VENV)/.installed-lint ## Check style, types and the layering of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.installed-lint ## Format the code
+	$(BIN)/ruff format .
+
+bench: $(VENV)/.installed-test ## Run each benchmark in turn
+	@for script in benchmarks/*.py; do echo "== $$script"; $(BIN)/python $$script || exit; done
+
+clean: ## Remove the virtual environment and the caches
+	rm -rf $(VENV) build dist *.egg-info .hypothesis .*_cache
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/.installed-test: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[test]'
+	@touch $@
+
+# The types of the optional dependencies are checked too.
+$(VENV)/.installed-lint: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[exact,plot,lint]'
+	@touch $@

@@ -1,0 +1,78 @@
+"""The examples in the README and the manual run, and print what they show.
+
+A `pycon` block is a doctest, and the blocks of one page share their names. A `console` block holds
+commands after `$ `, each followed by its output and diagnostics. In both, `...` matches any text.
+"""
+
+import doctest
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.tools import ROOT, tool
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    """Return the line of the opening fence and the text of each block in `language`."""
+    text = page.read_text(encoding="utf-8")
+    found = re.finditer(rf"^```{language}\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
+    return [(text.count("\n", 0, block.start()) + 1, block[1]) for block in found]
+
+
+def pages_with(language):
+    return [pytest.param(page, id=page.name) for page in PAGES if blocks(page, language)]
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    """Work in a folder that looks like the checkout, and takes the files that examples write."""
+    for entry in ROOT.iterdir():
+        (tmp_path / entry.name).symlink_to(entry)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", pages_with("pycon"))
+def test_python_examples(page, checkout):
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+    names, report = {"__name__": "__main__"}, []
+    for line, text in blocks(page, "pycon"):
+        example = doctest.DocTestParser().get_doctest(text, names, page.name, str(page), line)
+        assert example.examples, f"{page.name}:{line} has no >>> line"
+        runner.run(example, out=report.append, clear_globs=False)
+        names = example.globs
+    assert not runner.failures, "".join(report)
+
+
+def output_of(command):
+    if "mlir-opt" in command:
+        tool("mlir-opt")
+    path = [str(Path(sys.executable).parent), os.environ["PATH"]]
+    env = {**os.environ, "PATH": os.pathsep.join(path), "PYTHONPATH": str(ROOT)}
+    script = f'polyaffine() {{ python -m polyaffine "$@"; }}\nexec 2>&1\n{command}'
+    done = subprocess.run(["sh", "-c", script], env=env, input="", capture_output=True, text=True)
+    return done.stdout
+
+
+@pytest.mark.parametrize("page", pages_with("console"))
+def test_command_examples(page, checkout):
+    checker = doctest.OutputChecker()
+    for line, text in blocks(page, "console"):
+        before, *parts = re.split(r"^\$ ((?:.*\\\n)*.*)\n", text, flags=re.MULTILINE)
+        assert parts and not before, f"{page.name}:{line} does not start with a command"
+        for command, shown in zip(parts[::2], parts[1::2], strict=True):
+            printed = output_of(command)
+            same = checker.check_output(shown.rstrip("\n"), printed.rstrip("\n"), doctest.ELLIPSIS)
+            assert same, f"{page.name}:{line}: `{command}` prints\n{printed}\nand not\n{shown}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\(([^():#]+)(?:#[^()]*)?\)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
