@@ -32,15 +32,17 @@ class Verbatim(NamedTuple):
 class Value:
     """Result number `index` of `op`, or argument number `index` of `block` if `op` is None."""
 
-    __slots__ = ("block", "index", "name", "op", "type", "users")
+    __slots__ = ("block", "index", "name", "op", "start", "type", "users")
 
     def __init__(self, name: str, type: Type, op: Op | None, block: Block, index: int) -> None:
-        #: As a use spells it: `%x`, or `%x#1`.
+        #: As a use spells it: `%x`, or `%x#1`. Empty for a result that the text does not name.
         self.name = name
         self.type = type
         self.op = op
         self.block = block
         self.index = index
+        #: The offset of the name that defines it, or -1.
+        self.start = -1
         #: The ops that have it as an operand, once for each use.
         self.users: list[Op] = []
 
@@ -105,8 +107,9 @@ class Op:
     """An operation, whose text is `source.text[start:end]`, from its results to its `loc(...)`."""
 
     __slots__ = (
-        "attributes", "block", "end", "name", "name_start", "operands", "regions", "results",
-        "source", "spec", "start", "successors",
+        "attributes", "block", "dictionary", "end", "location_start", "name", "name_start",
+        "operands", "referrers", "regions", "results", "source", "spec", "start", "successors",
+        "symbols",
     )  # fmt: skip
 
     def __init__(
@@ -119,6 +122,11 @@ class Op:
         self.source = source
         self.block = block
         self.start = self.name_start = self.end = start
+        #: Where its trailing `loc(...)` starts, which is `end` if it has none.
+        self.location_start = start
+        #: The span of its attribute dictionary, empty where one could go, and the keyword that
+        #: must come before it. None if its syntax shows no place for one.
+        self.dictionary: tuple[int, int, str] | None = None
         self.operands: Sequence[Value] = ()
         self.results: Sequence[Value] = ()
         self.regions: Sequence[Region] = ()
@@ -126,6 +134,9 @@ class Op:
         #: Properties and attributes alike. A value is an int, float, bool (a unit is True), str,
         #: tuple, dict, Type, AffineMap, IntegerSet, SymbolRef or Verbatim.
         self.attributes: dict[str, Any] = {}
+        #: Filled in on first use by `polyaffine.ir.symbols`.
+        self.symbols: dict[str, Op] | None = None
+        self.referrers: dict[Op, list[Op]] | None = None
 
     @property
     def parent(self) -> Op | None:
@@ -158,16 +169,19 @@ class Op:
             return self.results
         assert self.spec is not None
         start = 0
-        for name, size in zip(self.spec.operands, self._group_sizes(self.spec), strict=True):
+        for name, size in zip(self.spec.operands, self.group_sizes(), strict=True):
             if name.lstrip("*") == selector:
                 return self.operands[start : start + size]
             start += size
         raise KeyError(selector)
 
-    def _group_sizes(self, spec: OpSpec) -> Sequence[int]:
+    def group_sizes(self) -> Sequence[int]:
+        """Return the length of each operand group."""
+        spec = self.spec
+        assert spec is not None
         if spec.split:
             return spec.split(self)
-        if sum(name[0] == "*" for name in spec.operands) > 1:
+        if spec.is_segmented:
             return tuple(self.attributes["operandSegmentSizes"])
         rest = len(self.operands) - len(spec.operands) + 1
         return [rest if name[0] == "*" else 1 for name in spec.operands]
@@ -183,7 +197,8 @@ class Op:
         while pending:
             op = pending.pop()
             yield op
-            for region in reversed(op.regions):
+            # The default region of an scf.index_switch is its first, but is written last.
+            for region in sorted(op.regions, key=lambda region: -region.start):
                 for block in reversed(region.blocks):
                     pending.extend(reversed(block.ops))
 

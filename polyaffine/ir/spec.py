@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
@@ -70,3 +70,17 @@ class OpSpec(NamedTuple):
     terminator: bool = False
     #: Other names that it has gone by.
     aliases: tuple[str, ...] = ()
+    #: How many results and regions it has. None for any number.
+    results: int | None = None
+    regions: int | None = 0
+    #: Its own attributes, each with the name of its kind in `checks.KINDS`. `kind?` is optional.
+    attributes: Mapping[str, str] = {}
+    #: Run in order once the op is read. Each refuses a malformed op, or fills in a default.
+    checks: tuple[Callable[[Op], None], ...] = ()
+    #: The symbols that its body defines are looked up in it.
+    symbol_table: bool = False
+
+    @property
+    def is_segmented(self) -> bool:
+        """Whether more than one operand group is variadic."""
+        return "".join(self.operands).count("*") > 1

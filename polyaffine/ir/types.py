@@ -13,6 +13,10 @@ class Strided(NamedTuple):
     strides: tuple[int | None, ...]
     offset: int | None
 
+    def __str__(self) -> str:
+        offset, *strides = ("?" if n is None else str(n) for n in (self.offset, *self.strides))
+        return f"strided<[{', '.join(strides)}]{'' if offset == '0' else f', offset: {offset}'}>"
+
 
 class Type(NamedTuple):
     """An MLIR type. Its `text` is valid wherever the module's aliases are."""
@@ -35,6 +39,12 @@ class Type(NamedTuple):
     @property
     def is_integral(self) -> bool:
         return self.kind in ("index", "integer")
+
+    def conflicts_with(self, other: Type) -> bool:
+        """Return whether two types surely differ. One type may have several spellings."""
+        if self.element and other.element and self.element.conflicts_with(other.element):
+            return True
+        return (self.kind, self.width, self.shape) != (other.kind, other.width, other.shape)
 
 
 INDEX = Type("index", "index", 64)

@@ -1,0 +1,1 @@
+"""The ops of the standard dialects. Each module lists its own in `OPS`."""

@@ -1,0 +1,150 @@
+"""The `arith` and `index` dialects."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from polyaffine.ir import checks
+from polyaffine.ir.dialects.families import family, op
+from polyaffine.ir.nodes import Op, Verbatim
+from polyaffine.ir.syntax.attributes import read_typed_attribute
+from polyaffine.ir.syntax.forms import Draft, Form, Loose
+from polyaffine.ir.syntax.parser import Parser
+from polyaffine.ir.syntax.steps import always, booleans, choice, last
+from polyaffine.ir.types import I1, INDEX, Type
+
+#: An op holds the position of its predicate or kind in one of these.
+INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
+FLOAT_PREDICATES = (
+    "false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord",
+    "ueq", "ugt", "uge", "ult", "ule", "une", "uno", "true",
+)  # fmt: skip
+ATOMIC_KINDS = (
+    "addf", "addi", "andi", "assign", "maximumf", "maxnumf", "maxs", "maxu",
+    "minimumf", "minnumf", "mins", "minu", "mulf", "muli", "ori", "xori",
+)  # fmt: skip
+_ROUNDING_MODES = ("to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away")
+
+
+def flags(parser: Parser, draft: Draft) -> None:
+    """Read what may follow the operands: `overflow<nsw>`, `fastmath<fast>` and the like."""
+    attributes = draft.op.attributes
+    while (word := parser.tokens[parser.at]) != ":":
+        if word in ("overflow", "fastmath"):
+            parser.at += 1
+            names = ", ".join([parser.take() for _ in parser.items("<")])
+            name = "overflowFlags" if word == "overflow" else word
+            attributes[name] = Verbatim(f"#arith.{word}<{names}>")
+        elif word in _ROUNDING_MODES:
+            attributes["roundingmode"] = _ROUNDING_MODES.index(parser.take())
+        elif parser.accept("exact"):
+            attributes["isExact"] = True
+        else:
+            return
+
+
+def _constant(parser: Parser, op: Op) -> Sequence[Type]:
+    parser.attributes(op)
+    op.attributes["value"], type = read_typed_attribute(parser)
+    if not type.text:
+        raise parser.expected("':'")
+    return [type]
+
+
+def _integral_constant(op: Op) -> None:
+    if op.results[0].type.is_integral:
+        checks.require(op, isinstance(op.attributes["value"], int), "expects an integer value")
+
+
+def _index_predicate(op: Op) -> None:
+    """`index.cmp` holds its predicate as text. It is given as a number too, as in `arith.cmpi`."""
+    name = "".join(op.attributes["pred"].text.replace(">", "").split()[-1:]).rpartition("<")[2]
+    checks.require(op, name in INTEGER_PREDICATES, "has an unknown predicate")
+    op.attributes["pred"] = Verbatim(f"#index<cmp_predicate {name}>")
+    op.attributes["predicate"] = INTEGER_PREDICATES.index(name)
+
+
+def _predicate_word(parser: Parser, draft: Draft) -> None:
+    draft.op.attributes["pred"] = Verbatim(parser.take())
+
+
+def _same_types(op: Op) -> None:
+    checks.same_types(op, "operands", op.operands[-2:], [op.results[0]] * len(op.operands[-2:]))
+
+
+UNARY = Form("%operand flags : $operand+result", flags=flags)
+BINARY = Form("%lhs , %rhs flags : $lhs+rhs+result", flags=flags)
+_CAST = Form("%in flags : $in to $result", flags=flags)
+_OVERFLOW = {"overflowFlags": "flags?"}
+_WRAPS = checks.default("overflowFlags", Verbatim("#arith.overflow<none>"))
+_INDEX_BINARY = "add sub mul divs divu ceildivs ceildivu floordivs rems remu maxs maxu mins minu"
+
+OPS = [
+    op(
+        "arith.constant", "", _constant, results=1, aliases=("constant",),
+        attributes={"value": "attribute"}, checks=(_integral_constant,),
+    ),
+    *family(
+        "arith.", "addi=addi subi=subi muli=muli shli=shift_left", "lhs rhs", BINARY, results=1,
+        attributes=_OVERFLOW, checks=(_WRAPS, _same_types),
+    ),
+    *family(
+        "arith.",
+        """addf=addf subf=subf mulf=mulf divf=divf remf=remf divsi=divi_signed divui=divi_unsigned
+        remsi=remi_signed remui=remi_unsigned ceildivsi=ceildivi_signed ceildivui
+        floordivsi=floordivi_signed andi=and ori=or xori=xor shrsi=shift_right_signed
+        shrui=shift_right_unsigned maxsi=maxsi maxui=maxui minsi=minsi minui=minui
+        maximumf=arith.maxf minimumf=arith.minf maxnumf minnumf""",
+        "lhs rhs", BINARY, results=1, checks=(_same_types,),
+    ),
+    op("arith.negf", "operand", UNARY, results=1, aliases=("negf",)),
+    *family(
+        "arith.",
+        """index_cast=index_cast index_castui extsi=sexti extui=zexti extf=fpext truncf=fptrunc
+        sitofp=sitofp uitofp=uitofp fptosi=fptosi fptoui=fptoui bitcast""",
+        "in", _CAST, results=1,
+    ),
+    op(
+        "arith.trunci", "in", _CAST, results=1, aliases=("trunci",),
+        attributes=_OVERFLOW, checks=(_WRAPS,),
+    ),
+    *(
+        op(
+            f"arith.{name}", "lhs rhs",
+            Form(
+                "predicate , %lhs , %rhs flags : $lhs+rhs", booleans,
+                predicate=choice("predicate", predicates), flags=flags,
+            ),
+            results=1, aliases=(name,), attributes={"predicate": "integer"},
+            checks=(checks.one_of("predicate", predicates),),
+        )
+        for name, predicates in (("cmpi", INTEGER_PREDICATES), ("cmpf", FLOAT_PREDICATES))
+    ),
+    op(
+        "arith.select", "condition true_value false_value",
+        Form("%condition , %true_value , %false_value : $_ (? , $_ ?)", last),
+        results=1, aliases=("select",), checks=(_same_types,),
+    ),
+    op("arith.addui_extended", "lhs rhs", "%lhs , %rhs : $lhs+rhs+result , $result", results=2),
+    *family(
+        "arith.", "mulsi_extended mului_extended", "lhs rhs",
+        "%lhs , %rhs : $lhs+rhs+result+result", results=2,
+    ),
+    *family("arith.", "scaling_extf scaling_truncf", "in scale", Loose(last), results=1),
+    *family(
+        "index.", f"{_INDEX_BINARY} shl shrs shru and or xor", "lhs rhs",
+        Form("%lhs , %rhs {}", always(INDEX)), results=1,
+        checks=(checks.index_groups("lhs", "rhs", "results"),),
+    ),
+    *family("index.", "casts castu", "input", "%input : $input to $result", results=1),
+    op(
+        "index.cmp", "lhs rhs", Form("pred ( %lhs , %rhs ) {}", always(I1), pred=_predicate_word),
+        results=1, attributes={"pred": "flags"},
+        checks=(_index_predicate, checks.index_groups("lhs", "rhs")),
+    ),
+    *(
+        op(name, "", Form("{} #value", always(type)), results=1, attributes={"value": "integer"})
+        for name, type in (("index.constant", INDEX), ("index.bool.constant", I1))
+    ),
+    op("index.sizeof", "", Form("{}", always(INDEX)), results=1),
+]  # fmt: skip

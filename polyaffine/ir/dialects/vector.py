@@ -1,0 +1,193 @@
+"""The `vector` dialect."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from polyaffine.ir import checks, limits
+from polyaffine.ir.affine import AffineMap, Variable
+from polyaffine.ir.dialects.families import access, family, op, terminator
+from polyaffine.ir.nodes import Op, Verbatim
+from polyaffine.ir.spec import SOME, Effect, Footprint, Selector
+from polyaffine.ir.syntax.forms import Draft, Form, Loose
+from polyaffine.ir.syntax.lexer import unquote
+from polyaffine.ir.syntax.opaque import starts_op
+from polyaffine.ir.syntax.parser import Parser
+from polyaffine.ir.syntax.steps import always, element, first, last, last_if_tensor
+from polyaffine.ir.types import INDEX, Type
+
+
+def _check_transfer(op: Op) -> None:
+    """Check the permutation map and `in_bounds`, or fill in their defaults."""
+    base = op.group("base")[0].type
+    vector = (op.results if op.name == "vector.transfer_read" else op.operands)[0].type
+    assert base.shape is not None and base.element is not None and vector.shape is not None
+    rank = len(base.shape)
+    moved = len(vector.shape) - len(base.element.shape or ())
+    if "permutation_map" not in op.attributes:
+        if rank == 0 and vector.shape == (1,):
+            op.attributes["permutation_map"] = AffineMap(0, 0, (0,))
+        else:
+            checks.require(op, 0 <= moved <= rank, "needs a permutation_map")
+            minor = tuple(Variable("d", k) for k in range(rank - moved, rank))
+            op.attributes["permutation_map"] = AffineMap(rank, 0, minor)
+    map = op.attributes["permutation_map"]
+    checks.count(op, "inputs to its permutation_map", map.dims + map.symbols, rank)
+    checks.count(op, "results in its permutation_map", len(map.results), moved)
+    allowed = {0, *(Variable("d", k) for k in range(rank))}
+    checks.require(op, allowed.issuperset(map.results), "must map to dimensions or to 0")
+    in_bounds = op.attributes.setdefault("in_bounds", (False,) * moved)
+    checks.count(op, "entries in 'in_bounds'", len(in_bounds), moved)
+
+
+def _check_written(op: Op) -> None:
+    checks.count(op, "results", len(op.results), int(op.group("base")[0].type.kind == "tensor"))
+
+
+def _sizes(vector: Type) -> list[str]:
+    """Return a vector's sizes as they are written, since a scalable one is not in its shape."""
+    return vector.text[len("vector<") :].split("x")[: len(vector.shape or ())]
+
+
+def _vector(sizes: Sequence[str], held: Type | None) -> Type:
+    shape = tuple(int(size) if size.isdigit() else None for size in sizes)
+    return Type("vector", f"vector<{'x'.join([*sizes, str(held)])}>", 0, shape, held)
+
+
+def _outer_product(types: Sequence[Type]) -> Sequence[Type]:
+    return [_vector(_sizes(types[0]) + _sizes(types[-1]), types[0].element)]
+
+
+def _elements(types: Sequence[Type]) -> Sequence[Type]:
+    count = 1
+    for size in types[0].shape or ():
+        count = min(count * (size or 1), limits.RESULTS)
+    return [types[0].element or types[0]] * count
+
+
+def _shuffled(parser: Parser, draft: Draft) -> None:
+    source, mask = draft.types[0], draft.op.attributes["mask"]
+    draft.results.append(_vector([str(len(mask)), *_sizes(source)[1:]], source.element))
+
+
+def _extracted(parser: Parser, draft: Draft) -> None:
+    """Before 2023, `vector.extract` gave only the type of its source."""
+    source = draft.types[-1]
+    parser.state_type(draft.groups["source"][0], source)
+    rest = _sizes(source)[len(draft.op.attributes["static_position"]) :]
+    inferred = _vector(rest, source.element) if rest else source.element or source
+    draft.results.append(draft.types[0] if len(draft.types) > 1 else inferred)
+
+
+def _mask_list(parser: Parser, draft: Draft) -> None:
+    draft.op.attributes["mask"] = tuple([parser.integer() for _ in parser.items("[")])
+
+
+def _printed(parser: Parser, draft: Draft) -> None:
+    if not starts_op(parser, parser.at):
+        draft.groups["source"] = parser.typed_operands()
+    while parser.token in ("str", "punctuation"):
+        if parser.take() == "str":
+            draft.op.attributes["stringLiteral"] = unquote(parser.take())
+        else:
+            kind = "".join([parser.take() for _ in parser.items("<")])
+            draft.op.attributes["punctuation"] = Verbatim(f"#vector.punctuation<{kind}>")
+
+
+def _lanes(extent: str, mask: Selector = ()) -> Footprint:
+    return Footprint("lanes", "indices", extent=extent, mask=mask)
+
+
+def _transfer(extent: str) -> Footprint:
+    return Footprint("transfer", "indices", extent=extent, mask="mask")
+
+
+_AT = "%base [ %*indices ]"
+_LOAD = f"{_AT} , %mask , %pass_thru : $base , $mask , $pass_thru into $result"
+_STORE = f"{_AT} , %mask , %valueToStore : $base , $mask , $valueToStore"
+_SCATTERED = "%base [ %*offsets ] [ %indices ] , %mask ,"
+_TRANSFER = {"permutation_map": "affine map?", "in_bounds": "integer list?"}
+
+OPS = [
+    access(
+        "vector.load", "base *indices", f"{_AT} : $base , $result",
+        Effect("read", "base", _lanes("results")), results=1,
+    ),
+    access(
+        "vector.store", "valueToStore base *indices",
+        f"%valueToStore , {_AT} : $base , $valueToStore",
+        Effect("write", "base", _lanes("valueToStore")), results=0,
+    ),
+    access(
+        "vector.maskedload", "base *indices mask pass_thru", _LOAD,
+        Effect("read", "base", _lanes("results", "mask")), results=1,
+    ),
+    access(
+        "vector.maskedstore", "base *indices mask valueToStore", _STORE,
+        Effect("write", "base", _lanes("valueToStore", "mask")), results=0,
+    ),
+    access(
+        "vector.transfer_read", "base *indices padding *mask",
+        f"{_AT} , %padding (? , %mask ?) : $base , $result",
+        Effect("read", "base", _transfer("results")), results=1,
+        attributes=_TRANSFER, checks=(checks.optional("mask"), _check_transfer),
+    ),
+    access(
+        "vector.transfer_write", "valueToStore base *indices *mask",
+        Form(f"%valueToStore , {_AT} (? , %mask ?) : $valueToStore , $base", last_if_tensor),
+        Effect("write", "base", _transfer("valueToStore")),
+        attributes=_TRANSFER, checks=(checks.optional("mask"), _check_transfer, _check_written),
+    ),
+    access(
+        "vector.expandload", "base *indices mask pass_thru", _LOAD, Effect("read", "base", SOME),
+        results=1,
+    ),
+    access(
+        "vector.compressstore", "base *indices mask valueToStore", _STORE,
+        Effect("write", "base", SOME), results=0,
+    ),
+    access(
+        "vector.gather", "base *offsets indices mask pass_thru",
+        f"{_SCATTERED} %pass_thru : $base , $indices , $mask , $pass_thru into $result",
+        Effect("read", "base", SOME), results=1,
+    ),
+    access(
+        "vector.scatter", "base *offsets indices mask valueToStore",
+        f"{_SCATTERED} %valueToStore : $base , $indices , $mask , $valueToStore (? -> $result ?)",
+        Effect("write", "base", SOME),
+    ),
+    op(
+        "vector.print", "*source", Form("printed {}", printed=_printed),
+        effects=(Effect("write", None),), results=0,
+    ),
+    *family(
+        "vector.",
+        """bitcast broadcast constant_mask contract create_mask extract_strided_slice fma
+        from_elements insert insert_strided_slice insertelement interleave multi_reduction
+        reduction scalable.insert shape_cast splat step transpose""",
+        "*operands", Loose(last), results=1,
+    ),
+    op("vector.scalable.extract", "source", Loose(first), results=1),
+    op("vector.extractelement", "*operands", Loose(element), results=1),
+    op("vector.scan", "source initial_value", Loose(lambda types: types), results=2),
+    op("vector.deinterleave", "source", "%source : $source -> $result+result", results=2),
+    op("vector.outerproduct", "lhs rhs *acc", Loose(_outer_product), results=1),
+    op("vector.to_elements", "source", Loose(_elements)),
+    op(
+        "vector.shuffle", "v1 v2",
+        Form("%v1 , %v2 mask : $v1 , $v2 result", mask=_mask_list, result=_shuffled), results=1,
+    ),
+    op(
+        "vector.extract", "source *dynamic_position",
+        Form(
+            "%source %dynamic_position=static_position : $_ (? from $_ ?) result", result=_extracted
+        ),
+        results=1,
+    ),
+    op("vector.vscale", "", Form("{}", always(INDEX)), results=1),
+    op(
+        "vector.mask", "mask *passthru", "%mask (? , %passthru ?) region : $mask (? -> $*result ?)",
+        regions=1,
+    ),
+    terminator("vector.yield", "*operands"),
+]  # fmt: skip

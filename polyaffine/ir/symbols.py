@@ -1,0 +1,65 @@
+"""Finds the op that a symbol names, and the ops that name a symbol."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from polyaffine.ir.nodes import Op, SymbolRef
+
+
+def symbol_name(op: Op) -> str | None:
+    name = op.attributes.get("sym_name")
+    return name if isinstance(name, str) else None
+
+
+def definitions(holder: Op) -> dict[str, Op]:
+    """Return the symbols directly inside `holder`. An op of the table hides an opaque one."""
+    if holder.symbols is None:
+        ops = [op for region in holder.regions for block in region.blocks for op in block.ops]
+        ops.sort(key=lambda op: op.spec is not None)
+        holder.symbols = {name: op for op in ops if (name := symbol_name(op)) is not None}
+    return holder.symbols
+
+
+def resolve(op: Op, reference: SymbolRef) -> Op | None:
+    """Return the op that `reference` names where `op` stands."""
+    first, *rest = reference.path
+    found = None
+    for holder in op.ancestors():
+        is_table = holder.spec is not None and holder.spec.symbol_table
+        # An op of another dialect may be a symbol table too.
+        if is_table or not (holder.spec and holder.spec.syntax):
+            found = definitions(holder).get(first)
+            if found or is_table:
+                break
+    for name in rest:
+        found = definitions(found).get(name) if found else None
+    return found
+
+
+def callee(call: Op) -> Op | None:
+    reference = call.attributes.get("callee")
+    return resolve(call, reference) if isinstance(reference, SymbolRef) else None
+
+
+def references(symbol: Op) -> Sequence[Op]:
+    """Return the ops that name `symbol`, in source order."""
+    *_, unit = symbol, *symbol.ancestors()
+    if unit.referrers is None:
+        referrers: dict[Op, list[Op]] = {}
+        for op in unit.walk():
+            targets = {resolve(op, reference) for reference in _symbols_in(op.attributes)}
+            for target in targets:
+                if target and target is not op:
+                    referrers.setdefault(target, []).append(op)
+        unit.referrers = referrers
+    return unit.referrers.get(symbol, ())
+
+
+def _symbols_in(attribute: Any) -> Iterator[SymbolRef]:
+    if isinstance(attribute, SymbolRef):
+        yield attribute
+    elif type(attribute) in (tuple, dict):
+        for part in attribute.values() if isinstance(attribute, dict) else attribute:
+            yield from _symbols_in(part)

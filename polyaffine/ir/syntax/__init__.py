@@ -1,0 +1,1 @@
+"""The grammar of MLIR text. Each function reads one construct at a cursor."""

@@ -1,0 +1,91 @@
+"""Reads a whole file: its inputs, and the aliases, ops and resources at the top of each."""
+
+from __future__ import annotations
+
+import re
+from itertools import pairwise
+from typing import NamedTuple
+
+from polyaffine.ir import limits
+from polyaffine.ir.checks import validate
+from polyaffine.ir.nodes import Op, Region, Value
+from polyaffine.ir.source import Diagnostic, Error, Location, Source
+from polyaffine.ir.syntax.aliases import AliasReader
+from polyaffine.ir.syntax.cursor import Mismatch
+from polyaffine.ir.syntax.lexer import tokenize
+from polyaffine.ir.syntax.operations import read_op
+from polyaffine.ir.syntax.parser import Parser
+from polyaffine.ir.table import OpTable
+
+
+class Contents(NamedTuple):
+    units: list[Op]
+    #: Every op, in source order.
+    ops: list[Op]
+    mentions: dict[int, Value]
+
+
+def read_file(source: Source, split: bool, table: OpTable) -> Contents:
+    text = source.text
+    if problem := _why_not_mlir(source):
+        raise Error(Diagnostic("error", problem, Location(source.file, 1, 1)))
+    cuts = [m.start() for m in re.finditer(r"(?m)^[ \t]*// -----", text)] if split else []
+    contents = Contents([], [], {})
+    for start, end in pairwise([int(text.startswith("\ufeff")), *cuts, len(text)]):
+        try:
+            _read_unit(source, table, start, end, contents)
+        except Mismatch as mismatch:
+            raise source.error(mismatch.offset, mismatch.message) from None
+    return contents
+
+
+def _why_not_mlir(source: Source) -> str | None:
+    text = source.text
+    if len(text) > limits.FILE_SIZE:
+        return f"the file is larger than the limit of {limits.FILE_SIZE:,} characters"
+    if text.startswith(("ML\udcefR", "ML\xefR", "ML\ufffdR")):
+        return f"this is MLIR bytecode; convert it to text with: mlir-opt {source.file} -o out.mlir"
+    if text.startswith(("\udcff\udcfe", "\udcfe\udcff")) or text[:8].count("\0") == 4:
+        return "the file is in UTF-16 or UTF-32; save it as UTF-8"
+    if "\0" in text:
+        return "the file holds NUL bytes, so it is binary data or UTF-16, and not UTF-8 text"
+    return None
+
+
+def _read_unit(source: Source, table: OpTable, start: int, end: int, contents: Contents) -> None:
+    tokens = tokenize(source.text[start:end], start)
+    if tokens.starts[-1] < end:
+        raise source.error(tokens.starts[-1], "string is not closed")
+    unit = Op("builtin.module", table.get("builtin.module"), source, None, start)
+    region = Region(unit, start)
+    unit.regions = [region]
+    unit.end = unit.location_start = region.end = end
+    parser = Parser(source, tokens, table, region, read_op)
+    region.blocks.append(parser.scope.block)
+    _read_top_level(parser)
+    ops = parser.ops
+    if len(unit.body.ops) == 1 and ops[0].name == "builtin.module":
+        unit = ops[0]
+        unit.block = None
+    else:
+        ops.insert(0, unit)
+    for op in ops:
+        for operand in op.operands:
+            operand.users.append(op)
+        if op.spec:
+            validate(op, op.spec)
+    contents.units.append(unit)
+    contents.ops.extend(ops)
+    contents.mentions.update(parser.mentions)
+
+
+def _read_top_level(parser: Parser) -> None:
+    aliases = AliasReader(parser)
+    while token := parser.token:
+        if token[0] in "#!":
+            aliases.read()
+        elif token == "{-#":
+            parser.skip_brackets()
+        else:
+            read_op(parser)
+    parser.scope.close()

@@ -1,0 +1,230 @@
+"""Declarative custom syntax. A pattern is a list of elements, with spaces between them:
+
+| Element | Reads |
+|---|---|
+| `%name`, `%*name` | One operand of the group `name`, or any number with commas between |
+| `%name:types` | Any number, then a colon and their types if there are any |
+| `%name=attribute` | `[%a, 4]`: the numbers go to `attribute`, and the values to the group |
+| `$a+b` | A type, which is that of the groups `a` and `b`. `$result` is the next result's |
+| `$*name` | A type for each value of the group, or the types of all results |
+| `#name`, `@name` | An attribute, or a reference to a symbol |
+| `?word`, `?word=name` | An optional keyword, which sets a unit attribute |
+| `{}`, `attributes{}` | An optional attribute dictionary. One may also come before any `:` |
+| `word:` | That word and a colon |
+| `region` | A region |
+| `(? ... ?)` | Those elements, if the first of them is there |
+| a keyword argument's name | Whatever that step reads |
+| anything else | That very token |
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+from polyaffine.ir.nodes import DYNAMIC, Op, Value
+from polyaffine.ir.syntax.attributes import read_attribute, read_symbol
+from polyaffine.ir.syntax.opaque import CONNECTIVES, Scan
+from polyaffine.ir.syntax.parser import Parser
+from polyaffine.ir.syntax.types import read_result_types, read_type, read_types
+from polyaffine.ir.types import Type
+
+
+class Draft:
+    """What has been read of an op so far."""
+
+    __slots__ = ("groups", "op", "results", "types")
+
+    def __init__(self, op: Op) -> None:
+        self.op = op
+        self.groups: dict[str, list[Value]] = {}
+        #: Every type that `$` elements have read.
+        self.types: list[Type] = []
+        self.results: list[Type] = []
+
+
+Step = Callable[[Parser, Draft], None]
+#: Works out the result types from the types that the text lists.
+ResultRule = Callable[[Sequence[Type]], Sequence[Type]]
+
+
+class Form:
+    """The syntax that `pattern` describes. It returns the op's result types."""
+
+    def __init__(self, pattern: str, results: ResultRule | None = None, **steps: Step) -> None:
+        self._pattern = pattern
+        self._results = results
+        self._named_steps = steps
+
+    def __call__(self, parser: Parser, op: Op) -> Sequence[Type]:
+        draft = Draft(op)
+        for step in self._steps:
+            step(parser, draft)
+        set_operands(op, draft.groups)
+        return self._results(draft.types) if self._results else draft.results
+
+    @cached_property
+    def _steps(self) -> list[Step]:
+        return self._compile(iter(self._pattern.split()))
+
+    def _compile(self, elements: Iterator[str]) -> list[Step]:
+        steps: list[Step] = []
+        for element in elements:
+            if element == "?)":
+                break
+            if element == "(?":
+                first = next(elements)
+                steps.append(_optional(first, [self._step(first), *self._compile(elements)]))
+            else:
+                steps.append(self._step(element))
+        return steps
+
+    def _step(self, element: str) -> Step:
+        if step := self._named_steps.get(element) or _FIXED.get(element):
+            return step
+        if element[0] in _BY_SIGIL:
+            return _BY_SIGIL[element[0]](element[1:])
+        if element[-1] == ":":
+            return lambda parser, _: parser.label(element[:-1])
+        return lambda parser, _: parser.expect(element)
+
+
+def set_operands(op: Op, groups: dict[str, list[Value]]) -> None:
+    """Give `op` the operands of `groups`, in generic order."""
+    assert op.spec is not None
+    ordered = [groups.get(name.lstrip("*"), ()) for name in op.spec.operands]
+    op.operands = [value for group in ordered for value in group]
+    if op.spec.is_segmented and not op.spec.split:
+        op.attributes["operandSegmentSizes"] = tuple(map(len, ordered))
+
+
+def read_mixed(parser: Parser, opener: str) -> tuple[tuple[int, ...], list[Value]]:
+    """Read a list of numbers and values, as a static list and the operands for its gaps."""
+    static, dynamic = [], []
+    for _ in parser.items(opener):
+        if parser.token[:1] == "%":
+            dynamic.append(parser.operand())
+            static.append(DYNAMIC)
+        else:
+            static.append(parser.integer())
+    return tuple(static), dynamic
+
+
+def mixed(group: str, attribute: str, opener: str = "[") -> Step:
+    def step(parser: Parser, draft: Draft) -> None:
+        draft.op.attributes[attribute], draft.groups[group] = read_mixed(parser, opener)
+
+    return step
+
+
+def _operands(name: str) -> Step:
+    if "=" in name:
+        return mixed(*name.split("="))
+    group = name.lstrip("*").removesuffix(":types")
+
+    def one(parser: Parser, draft: Draft) -> None:
+        draft.groups.setdefault(group, []).append(parser.operand())
+
+    def several(parser: Parser, draft: Draft) -> None:
+        draft.groups[group] = parser.operands()
+
+    def typed(parser: Parser, draft: Draft) -> None:
+        draft.groups[group] = parser.typed_operands()
+
+    return several if name[0] == "*" else typed if ":" in name else one
+
+
+def _types(names: str) -> Step:
+    owners = names.lstrip("*").split("+")
+
+    def shared(parser: Parser, draft: Draft) -> None:
+        type = read_type(parser)
+        draft.types.append(type)
+        for owner in owners:
+            if owner == "result":
+                draft.results.append(type)
+            for value in draft.groups.get(owner, ()):
+                parser.state_type(value, type)
+
+    def each(parser: Parser, draft: Draft) -> None:
+        types = read_types(parser)
+        draft.types += types
+        for owner in owners:
+            if owner == "result":
+                draft.results += types
+            else:
+                parser.state_types(draft.groups[owner], types)
+
+    return each if names[0] == "*" else shared
+
+
+def _attribute(name: str, read: Callable[[Parser], object] = read_attribute) -> Step:
+    def step(parser: Parser, draft: Draft) -> None:
+        draft.op.attributes[name] = read(parser)
+
+    return step
+
+
+def _keyword(element: str) -> Step:
+    word, _, name = element.partition("=")
+
+    def step(parser: Parser, draft: Draft) -> None:
+        if parser.accept(word):
+            draft.op.attributes[name or word] = True
+
+    return step
+
+
+def _optional(first: str, steps: Sequence[Step]) -> Step:
+    def step(parser: Parser, draft: Draft) -> None:
+        if parser.token == first or (first[0] == "%" == parser.token[:1]):
+            for inner in steps:
+                inner(parser, draft)
+
+    return step
+
+
+def _colon(parser: Parser, draft: Draft) -> None:
+    parser.attributes(draft.op)
+    parser.expect(":")
+
+
+_BY_SIGIL: dict[str, Callable[[str], Step]] = {
+    "%": _operands,
+    "$": _types,
+    "#": _attribute,
+    "@": lambda name: _attribute(name, read_symbol),
+    "?": _keyword,
+}
+_FIXED: dict[str, Step] = {
+    ":": _colon,
+    "{}": lambda parser, draft: parser.attributes(draft.op),
+    "attributes{}": lambda parser, draft: parser.attributes(draft.op, "attributes"),
+    "region": lambda parser, draft: parser.region(draft.op),
+}
+
+
+class Loose:
+    """The syntax of an op that nothing looks into: any text, a colon, and a list of types.
+
+    Its operands are the values that it mentions. If the types have no arrow, `results` picks
+    the result types from them.
+    """
+
+    def __init__(self, results: ResultRule) -> None:
+        self._results = results
+
+    def __call__(self, parser: Parser, op: Op) -> Sequence[Type]:
+        scan = Scan(parser, op)
+        if not scan.run_to_colon():
+            raise parser.expected("':'")
+        scan.finish()
+        parser.at += 1
+        types = read_types(parser)
+        while parser.token in CONNECTIVES:
+            parser.at += 1
+            types += read_types(parser)
+        if parser.accept("->"):
+            outputs = read_result_types(parser)
+            return () if outputs and outputs[0].kind == "memref" else outputs
+        return types[0].outputs if types[0].kind == "function" else self._results(types)

@@ -1,0 +1,95 @@
+"""The op table: the standard dialects, and any ops and functions that the user declares."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from polyaffine.ir.dialects import (
+    affine,
+    arith,
+    cf,
+    dma,
+    func,
+    linalg,
+    memref,
+    numeric,
+    scf,
+    tensor,
+    vector,
+    views,
+)
+from polyaffine.ir.source import Error
+from polyaffine.ir.spec import OpSpec
+
+
+class OpTable:
+    """What is known of each op. A table never changes: declaring an op gives a new one."""
+
+    __slots__ = ("_functions", "_ops")
+
+    def __init__(
+        self,
+        ops: Mapping[str, OpSpec] | None = None,
+        functions: Mapping[str, OpSpec] | None = None,
+    ) -> None:
+        """Make a table of the standard dialects, with these ops and functions added."""
+        self._ops = {**_BUILT_IN, **(ops or {})}
+        self._functions = dict(functions or {})
+
+    def get(self, name: str) -> OpSpec | None:
+        """Return the op that goes by `name`, today or in 2021."""
+        return self._ops.get(name)
+
+    def function(self, name: str) -> OpSpec | None:
+        """Return what a call to the bodiless function `name` is declared to do to its operands."""
+        return self._functions.get(name)
+
+    def declare(self, name: str, **declaration: Any) -> OpTable:
+        """Return this table with one more op. With no keyword, the op is pure.
+
+        `reads`, `writes`, `frees`: lists of operand positions. An entry of the first two may also
+        be `{"operand": 0, "indices": [1, 2]}`, for the element at those operands.
+        `allocates`: whether its results are new buffers.
+        `view_of`: the position of the operand that its first result is a view of.
+        `affine_scope`, `terminator`: whether it is one.
+        """
+        from polyaffine.ir.declarations import declared_op
+
+        return self | OpTable({name: declared_op(name, declaration)})
+
+    def declare_function(self, name: str, **declaration: Any) -> OpTable:
+        """Return this table with the effects of a bodiless function, declared as an op's are."""
+        from polyaffine.ir.declarations import declared_function
+
+        spec = declared_function(name, declaration)
+        return self | OpTable(functions={spec.name: spec})
+
+    def __or__(self, other: OpTable) -> OpTable:
+        """Return the ops of both tables, which must agree on any that they share."""
+        for mine, theirs in ((self._ops, other._ops), (self._functions, other._functions)):
+            for name, spec in theirs.items():
+                if mine.get(name, spec) != spec:
+                    raise Error(f"'{name}' is declared twice, in different ways")
+        return OpTable({**self._ops, **other._ops}, {**self._functions, **other._functions})
+
+    def __iter__(self) -> Iterator[OpSpec]:
+        return (spec for name, spec in self._ops.items() if name == spec.name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        declared = {name: spec for name, spec in self._ops.items() if name not in _BUILT_IN}
+        return OpTable, (declared, self._functions)
+
+
+def _names(spec: OpSpec) -> Iterator[str]:
+    yield spec.name
+    for alias in spec.aliases:
+        yield alias
+        if "." not in alias:
+            yield f"std.{alias}"
+
+
+_DIALECTS = (affine, arith, cf, dma, func, linalg, memref, numeric, scf, tensor, vector, views)
+_BUILT_IN = {name: spec for dialect in _DIALECTS for spec in dialect.OPS for name in _names(spec)}
+
+STANDARD = OpTable()
