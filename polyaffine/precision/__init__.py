@@ -1,0 +1,1 @@
+"""Compares dependence tests with each other, and with what running the code shows."""

@@ -1,0 +1,1 @@
+"""The programs that come with the harness: named kernels, and generated nests."""
