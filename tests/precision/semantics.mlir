@@ -94,7 +94,7 @@ func.func @vectors(%A: memref<8x8xi32>, %n: index) -> (vector<2x3xi32>, vector<4
   %others = arith.constant dense<[7, 8, 9, 10]> : vector<4xi32>
   %lanes = vector.maskedload %A[%n, %one], %mask, %others
       : memref<8x8xi32>, vector<4xi1>, vector<4xi32> into vector<4xi32>
-  %changed = vector.insert %pad, %lanes[2] : i32 into vector<4xi32>
+  %changed = arith.muli %lanes, %others : vector<4xi32>
   vector.maskedstore %A[%one, %one], %mask, %changed : memref<8x8xi32>, vector<4xi1>, vector<4xi32>
   %sum = vector.reduction <add>, %changed : vector<4xi32> into i32
   %lane = vector.extract %tile[1, 2] : i32 from vector<2x3xi32>

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import reduce
 from itertools import product
 from typing import Any
 
 from polyaffine.ir.nodes import Op
 from polyaffine.ir.types import Type
-from polyaffine.precision.interpreter.buffers import dense_strides
 from polyaffine.precision.interpreter.combiners import combiner
 from polyaffine.precision.interpreter.numbers import static_shape
 from polyaffine.precision.interpreter.scope import Scope, Semantics, producing, pure
@@ -33,32 +32,21 @@ def _broadcast(op: Op, source: Any) -> tuple[Any, ...]:
     )
 
 
-def _mask(op: Op, sizes: Sequence[int]) -> tuple[int, ...]:
+def _create_mask(op: Op, *sizes: int) -> tuple[int, ...]:
     points = _points(op.results[0].type)
     return tuple(-all(i < size for i, size in zip(p, sizes, strict=False)) for p in points)
 
 
-def _part(op: Op, scope: Scope, type: Type) -> slice:
-    """Return the lanes of a vector of `type` that an extract or an insert names."""
-    position = scope.read(op.mixed("static_position", "dynamic_position"))
-    strides = dense_strides((1, *static_shape(type)))
-    start = sum(i * stride for i, stride in zip(position, strides[1:], strict=False))
-    return slice(start, start + strides[len(position)])
-
-
 def _extract(op: Op, scope: Scope) -> list[Any]:
-    lanes = scope.values[op.operands[0]][_part(op, scope, op.operands[0].type)]
-    return [lanes if op.results[0].type.kind == "vector" else lanes[0]]
-
-
-def _insert(op: Op, scope: Scope) -> list[Any]:
-    value, lanes = scope.read(op.operands[:2])
-    part = _part(op, scope, op.results[0].type)
-    return [lanes[: part.start] + _as_lanes(value) + lanes[part.stop :]]
+    source, position = op.operands[0], scope.read(op.mixed("static_position", "dynamic_position"))
+    lanes = zip(_points(source.type), scope.values[source], strict=True)
+    part = tuple(lane for point, lane in lanes if list(point[: len(position)]) == position)
+    return [part if op.results[0].type.kind == "vector" else part[0]]
 
 
 def _reduction(op: Op, lanes: tuple[Any, ...], *initial: Any) -> Any:
-    kind, type = re.findall(r"\w+", op.attributes["kind"].text)[-1], op.results[0].type
+    # The reader keeps no attribute for the kind, which in both forms is the first `<word>`.
+    kind, type = re.findall(r"<\s*(\w+)\s*>", op.text)[0], op.results[0].type
     if kind in ("add", "mul", "and", "or", "xor"):
         kind += "i" if type.is_integral else "f"
     return reduce(combiner(kind, type), initial + lanes)
@@ -75,10 +63,8 @@ SEMANTICS: dict[str, Semantics] = {
     "vector.shape_cast": pure(lambda op, lanes: lanes),
     "vector.from_elements": pure(lambda op, *lanes: lanes),
     "vector.step": pure(lambda op: tuple(i for (i,) in _points(op.results[0].type))),
-    "vector.create_mask": pure(lambda op, *sizes: _mask(op, sizes)),
-    "vector.constant_mask": pure(lambda op: _mask(op, op.attributes["mask_dim_sizes"])),
+    "vector.create_mask": pure(_create_mask),
     "vector.extract": producing(_extract),
-    "vector.insert": producing(_insert),
     "vector.reduction": pure(_reduction),
     "vector.print": producing(_print),
 }
