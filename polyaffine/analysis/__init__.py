@@ -1,0 +1,1 @@
+"""Questions to the dependence graph: parallelism, reductions, privatization, legality."""

@@ -1,0 +1,1 @@
+"""Dependence relations, the graph of them, dataflow and witnesses."""

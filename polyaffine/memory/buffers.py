@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
-from itertools import product
+from itertools import chain, combinations, product
 from typing import Literal
 
 from polyaffine.ir.nodes import Op, Value
 from polyaffine.ir.symbols import resolve
-from polyaffine.memory.effects import called_body, is_plain_data, returned_values
+from polyaffine.memory.effects import called_body, has_handle, returned_values
 from polyaffine.memory.flow import Flow
 from polyaffine.memory.layouts import is_overlapping
 from polyaffine.memory.origins import leaves, origin
 
-BufferKind = Literal["allocation", "global", "parameter", "foreign", "any", "world"]
+BufferKind = Literal["allocation", "global", "parameter", "foreign", "any", "world", "tensor"]
 
 
 class Buffer:
     """Memory, or a resource such as a stream, known by the value that first names it.
 
-    `any` may be every buffer, even one that never escaped. `world` is what printing changes.
+    `any` may be every buffer, even one that never escaped. `world` is what printing changes,
+    and `tensor` is a result that the iterations of an `scf.forall` build together.
     """
 
     __slots__ = ("kind", "name", "value")
@@ -56,6 +57,8 @@ class Buffers:
             reference = value.owner.attributes["name"]
             key = resolve(value.owner, reference) or reference
             name = "@" + reference.path[-1]
+        elif kind == "foreign" and _makes_resource(value):
+            kind = "allocation"
         if key not in self._known:
             self._known[key] = Buffer(
                 "any" if kind in ("view", "choice", "call") else kind, value, name
@@ -65,6 +68,16 @@ class Buffers:
     def may_alias(self, a: Buffer, b: Buffer) -> bool:
         """Return whether the two buffers may share memory."""
         return a is b or self._may_alias(a, b, self._passed_together)
+
+    def aliasing_pairs(self, buffers: Sequence[Buffer]) -> Iterator[tuple[Buffer, Buffer]]:
+        """Yield each two of `buffers` that may share memory, without trying every pair."""
+        wild = [buffer for buffer in buffers if buffer.kind in ("foreign", "any")]
+        others = [buffer for buffer in buffers if buffer.kind not in ("foreign", "any")]
+        pairs = chain(combinations(wild, 2), product(wild, others))
+        if not self._assume_distinct or self._passed_together:
+            named = [buffer for buffer in others if buffer.kind in ("parameter", "global")]
+            pairs = chain(pairs, combinations(named, 2))
+        return (pair for pair in pairs if self.may_alias(*pair))
 
     def is_assumed_distinct(self, a: Buffer, b: Buffer) -> bool:
         """Return whether it is only by assumption that the two buffers share no memory."""
@@ -79,10 +92,10 @@ class Buffers:
         kinds = {a.kind, b.kind}
         if a is b:
             return True
-        if "world" in kinds or kinds == {"global"}:
+        if "tensor" in kinds or kinds == {"global"}:
             return False
-        if "any" in kinds:
-            return True
+        if "any" in kinds or "world" in kinds:
+            return "any" in kinds
         if "allocation" in kinds:
             allocation = a.value if a.kind == "allocation" else b.value
             return "foreign" in kinds and allocation is not None and self.flow.escapes(allocation)
@@ -103,7 +116,7 @@ class Buffers:
             [
                 (self.named_by(formal), self.roots(actual))
                 for actual, formal in zip(call.operands, function.body.arguments, strict=True)
-                if not is_plain_data(formal) and formal.type.kind != "tensor"
+                if has_handle(formal)
             ]
             for call, function in self.flow.calls
         ]
@@ -158,6 +171,14 @@ class Buffers:
                 if not is_parameter or leaf.owner is home or leaf.owner not in entered:
                     found[self.named_by(leaf)] = None
         return list(found)
+
+
+def _makes_resource(value: Value) -> bool:
+    """Return whether `value` is a stream or the like, from an op that names no existing one."""
+    op = value.op
+    if op is None or value.type.kind == "memref" or op.operands or op.regions:
+        return False
+    return not any(mark in op.text.replace(f'"{op.name}"', "") for mark in '@"')
 
 
 def _holders(value: Value) -> list[Op]:

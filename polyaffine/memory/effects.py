@@ -26,6 +26,11 @@ def is_plain_data(value: Value) -> bool:
     return value.type.kind in _PLAIN_DATA
 
 
+def has_handle(value: Value) -> bool:
+    """Return whether `value` may name a buffer or a resource."""
+    return not is_plain_data(value) and value.type.kind != "tensor"
+
+
 def called_body(op: Op) -> Op | None:
     """Return the function that `op` calls, if it has a body and the call fits its signature."""
     if op.name != "func.call":
@@ -63,7 +68,6 @@ def touches(op: Op, table: OpTable) -> list[Touch] | None:
             found.append(Touch(kind, None, footprint))
             continue
         for value in op.group(selector):
-            has_no_memory = is_plain_data(value) or value.type.kind == "tensor"
-            if not (has_no_memory and isinstance(selector, str)):
+            if has_handle(value) or not isinstance(selector, str):
                 found.append(Touch(kind, value, footprint))
     return found

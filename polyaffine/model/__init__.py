@@ -1,0 +1,1 @@
+"""Loop nests as domains, index expressions and accesses, and their lowering to isl."""

@@ -1,0 +1,83 @@
+"""Whether every instance of an access has a write to its element that is sure to run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from polyaffine.dependence.graph import Graph
+from polyaffine.dependence.pairs import common_space, gaps
+from polyaffine.model.budget import budget
+from polyaffine.model.nests import Access, Function, common_depth
+from polyaffine.model.systems import System
+from polyaffine.model.terms import TRUE, Atom, Condition, all_of, at_least, atoms_behind, equal
+
+
+def dominates(write: Access, read: Access) -> bool:
+    """Return whether each instance of `read` plainly follows one of `write`, to its element."""
+    outer, inner = write.scope, read.scope
+    return (
+        write.position < read.position
+        and bool(write.cells)
+        and (write.cells, write.instance) == (read.cells, read.instance)
+        and write.condition in (TRUE, read.condition)
+        and inner.dimensions[: len(outer.dimensions)] == outer.dimensions
+        and inner.guards[: len(outer.guards)] == outer.guards
+    )
+
+
+def earlier_writes(
+    graph: Graph, read: Access, writes: Iterable[Access], depth: int
+) -> Iterator[Condition]:
+    """Yield the ways in which a write comes before `read`, the outer `depth` loops being equal."""
+    for write in writes:
+        common = common_depth(read, write)
+        for shared in range(depth, common + (write.position < read.position)):
+            yield from _overwrites(graph, read, write, shared, -1 if shared < common else 0)
+
+
+def later_writes(
+    graph: Graph, access: Access, writes: Iterable[Access], depth: int
+) -> Iterator[Condition]:
+    """Yield the ways in which a later iteration at `depth` writes the element of `access`."""
+    for write in writes:
+        yield from _overwrites(graph, access, write, depth, 1)
+
+
+def _overwrites(
+    graph: Graph, access: Access, write: Access, shared: int, direction: int
+) -> Iterator[Condition]:
+    """Yield the condition, if it is certain, that the twin of `write` hits what `access` does."""
+    twins = graph.twins(shared)
+    differences = gaps(access, write, twins)
+    if differences is None or common_space((access, write), shared) is None:
+        return
+    if len(access.instance) != len(write.instance):
+        return
+    condition = twins.condition(write.domain) & all_of(map(equal, differences))
+    if direction:
+        variable = access.scope.dimensions[shared].atom.form
+        condition &= at_least((twins.form(variable) - variable) * direction, 1)
+    own = (atom for atom in atoms_behind(condition.forms()) if atom in twins.originals)
+    if not any(atom.kind in ("unknown", "nonlinear") for atom in own):
+        yield condition
+
+
+def is_covered(
+    graph: Graph, function: Function, instances: Condition, covers: Sequence[Condition]
+) -> bool:
+    """Return whether, at each of `instances`, some twin atoms satisfy one of `covers`."""
+    systems = [System(function.context & instances & cover, graph.operations) for cover in covers]
+    atoms = (atom for system in systems for atom in system.atoms if not graph.is_twin(atom))
+    subject = System(function.context & instances, graph.operations, (a.form for a in atoms))
+    first = subject.least()
+    if first is None:
+        return True
+    kept: list[Atom] = [atom for atom in subject.atoms if atom.kind != "affine"]
+    at_first = all_of(equal(atom.form, first[atom]) for atom in kept)
+    if all((system & at_first).is_empty() for system in systems):
+        return False
+    with budget(graph.operations):
+        left = subject.polyhedra(kept).projected(len(kept))
+        for system in systems:
+            left = left.subtract(system.polyhedra(kept).projected(len(kept)))
+        return left.is_empty()

@@ -1,0 +1,84 @@
+"""Puts a witness, or the reason that there is none, into the user's own words."""
+
+from __future__ import annotations
+
+from polyaffine.dependence.dependences import Dependence
+from polyaffine.dependence.witnesses import Instance, Witness
+from polyaffine.ir.nodes import Op
+from polyaffine.model.nests import Access
+
+_VERBS = {
+    "flow": ("reads", "wrote"),
+    "anti": ("overwrites", "read"),
+    "output": ("overwrites", "wrote"),
+    "lifetime": ("touches", "touched"),
+    "iter_args": ("receives", "yielded"),
+}
+
+
+def assignments(values: dict[str, int]) -> str:
+    return ", ".join(f"{name.replace('%', '')}={value}" for name, value in values.items())
+
+
+def _place(instance: Instance) -> str:
+    calls = (f", in {name} called at line {call.line}" for name, call in reversed(instance.calls))
+    return f"line {instance.line}{''.join(calls)}"
+
+
+def describe(witness: Witness) -> str:
+    """Return a sentence that says which iterations conflict, and on what."""
+    later, earlier = _VERBS[witness.kind]
+    subscripts = f"[{', '.join(map(str, witness.element))}]" if witness.element else ""
+    sink, source = (
+        f"iteration {assignments(end.iteration)}" if end.iteration else "the function"
+        for end in (witness.sink, witness.source)
+    )
+    text = (
+        f"{sink} {later} {witness.buffer}{subscripts} ({_place(witness.sink)}), "
+        f"which {source} {earlier} ({_place(witness.source)})"
+    )
+    if witness.parameters:
+        text += f", with {assignments(witness.parameters)}"
+    return text if witness.in_bounds else text + "; no conflict is within bounds"
+
+
+def at(access: Access) -> str:
+    """Return the op of `access` with its line, and the call that leads to it."""
+    text = f"{access.op.label} (line {access.op.location.line}"
+    return text + (f", called from line {access.site.location.line})" if access.calls else ")")
+
+
+def doubt(dependence: Dependence) -> tuple[Op, str]:
+    """Return the op that keeps `dependence` from being proved or ruled out, and why it does."""
+    source, sink = dependence.source, dependence.sink
+    pair = at(source) if source.op is sink.op else f"{at(source)} and {at(sink)}"
+    if dependence.failure:
+        return sink.op, f"{pair} may conflict: {dependence.failure}"
+    if source.buffer is not sink.buffer:
+        unseen = next(
+            (a.buffer for a in (source, sink) if a.buffer.kind in ("foreign", "any")), None
+        )
+        names = (
+            f"{source.buffer.name} and {sink.buffer.name} may share memory, so {pair} may conflict"
+        )
+        if unseen and unseen.value:
+            owner = unseen.value.owner
+            return (
+                owner,
+                f"{names}: {unseen.name} comes from {_op_at(owner)}, which hides its buffer",
+            )
+        return sink.op, f"{names}; memref.distinct_objects can promise that they do not"
+    vague = [a for a in dependence.system.atoms if a.kind in ("unknown", "nonlinear") and a.op]
+    if not dependence.is_placed or not vague:
+        return sink.op, f"it is not known which elements of {sink.buffer.name} {pair} may touch"
+    atom = max(vague, key=lambda atom: (atom.level > dependence.depth, atom.kind == "unknown"))
+    assert atom.op is not None
+    what = "is not known before it runs" if atom.kind == "unknown" else "is not affine"
+    return atom.op, (
+        f"whether {pair} conflict on {sink.buffer.name} depends on {atom.name}, "
+        f"from {_op_at(atom.op)}, which {what}"
+    )
+
+
+def _op_at(op: Op) -> str:
+    return f"{op.label} (line {op.location.line})"

@@ -1,0 +1,113 @@
+"""Buffers that carry nothing from one iteration to the next, so each may have its own copy."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from polyaffine.analysis.coverage import dominates, earlier_writes, is_covered, later_writes
+from polyaffine.dependence.graph import Graph, distinct
+from polyaffine.dependence.pairs import common_space
+from polyaffine.ir.nodes import Value
+from polyaffine.model.budget import OverBudget
+from polyaffine.model.nests import Access, Loop, common_depth
+from polyaffine.model.terms import all_of, at_least
+
+
+class Private:
+    """A buffer of which each read in `loop` gets its value from the same iteration."""
+
+    def __init__(self, graph: Graph, loop: Loop, accesses: Sequence[Access], memref: Value) -> None:
+        self._graph = graph
+        self._loop = loop
+        self.accesses = accesses
+        #: The value that names the whole buffer. For a global it is one of the `get_global`s.
+        self.memref = memref
+        self.buffer = accesses[0].buffer
+
+    @cached_property
+    def live(self) -> bool:
+        """Whether anything may read what the loop leaves in the buffer."""
+        function = self._loop.function
+        flow = function.buffers.flow
+        if self.buffer.kind != "allocation" or flow.escapes(self.memref):
+            return True
+        users = (user for value in flow.derived(self.memref) for user in value.users)
+        if any(user.name == "func.return" for user in users):
+            return True
+        others = [a for a in function.accesses if a.buffer is self.buffer or a.buffer.kind == "any"]
+        calls = any(user.name == "func.call" for v in flow.derived(self.memref) for user in v.users)
+        return any(self._may_see_result(access, others, calls) for access in others)
+
+    def _may_see_result(self, access: Access, others: list[Access], is_passed: bool) -> bool:
+        loop = self._loop
+        is_reader = access.kind == "read" or (access.kind == "unknown" and is_passed)
+        if not is_reader or loop.start <= access.position < loop.end:
+            return False
+        shared = common_depth(access, self.accesses[0])
+        is_after = access.position >= loop.end
+        if not is_after and not shared:
+            return False
+        return not any(
+            write.kind == "write"
+            and dominates(write, access)
+            and len(write.scope.dimensions) >= shared
+            and (write.position >= loop.end) == is_after
+            for write in others
+        )
+
+    @cached_property
+    def last_iteration_covers(self) -> bool:
+        """Whether the last iteration writes every element that any iteration writes."""
+        loop, graph = self._loop, self._graph
+        if len(loop.dimensions) != 1:
+            return False
+        dimension = loop.dimensions[0]
+        following = dimension.atom.form + dimension.step
+        has_next = all_of(at_least(upper - 1, following) for upper in dimension.uppers)
+        writes = distinct(access for access in self.accesses if access.kind == "write")
+        try:
+            return all(
+                is_covered(
+                    graph,
+                    loop.function,
+                    write.domain & has_next,
+                    list(later_writes(graph, write, writes, loop.depth)),
+                )
+                for write in writes
+            )
+        except OverBudget:
+            return False
+
+
+def privatize(graph: Graph, loop: Loop, accesses: Sequence[Access]) -> Private | None:
+    """Return how the buffer of `accesses`, which are all the loop's to it, can be made private."""
+    buffer = accesses[0].buffer
+    memref = buffer.value
+    if buffer.kind not in ("allocation", "parameter", "global") or memref is None:
+        return None
+    if memref.type.kind != "memref" or any(access.is_whole for access in accesses):
+        return None
+    if common_space(accesses, loop.depth) is None or not _stays_put(accesses, loop):
+        return None
+    writes = [access for access in accesses if access.kind == "write"]
+    depth = loop.depths.stop
+    for read in distinct(access for access in accesses if access.kind == "read"):
+        if not any(dominates(write, read) for write in writes):
+            covers = list(earlier_writes(graph, read, distinct(writes), depth))
+            if not is_covered(graph, loop.function, read.domain, covers):
+                return None
+    private = Private(graph, loop, accesses, memref)
+    return private if all(_is_certain(w, loop) for w in writes) or not private.live else None
+
+
+def _stays_put(accesses: Sequence[Access], loop: Loop) -> bool:
+    """Return whether all the accesses are to one allocation, made before the loop."""
+    instance = accesses[0].instance
+    return len(instance) <= loop.depth and all(a.instance == instance for a in accesses)
+
+
+def _is_certain(write: Access, loop: Loop) -> bool:
+    """Return whether it is known, when the loop starts, which elements `write` will touch."""
+    forms = (*write.domain.forms(), *(form for cell in write.cells.values() for form in cell))
+    return all(form.vagueness <= loop.depth for form in forms)

@@ -1,0 +1,193 @@
+"""Reductions: through `iter_args`, through memory, and those that a parallel loop declares."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from polyaffine.analysis.combiners import combination
+from polyaffine.dependence.graph import Graph, distinct, ordered_pairs
+from polyaffine.ir.loops import Carried
+from polyaffine.ir.nodes import Op
+from polyaffine.model.integers import arith_name
+from polyaffine.model.nests import Access, Loop
+
+#: MLIR's AtomicRMWKind, by number.
+_ATOMIC_KINDS = (
+    "addf", "addi", "andi", "assign", "maximumf", "maxnumf", "maxsi", "maxui", "minimumf",
+    "minnumf", "minsi", "minui", "mulf", "muli", "ori", "xori",
+)  # fmt: skip
+
+
+class Update(NamedTuple):
+    """One place that combines a value in. `load` and `store` are None for `iter_args`."""
+
+    load: Op | None
+    store: Op | None
+    ops: tuple[Op, ...]
+
+
+class Reduction(NamedTuple):
+    #: What the user calls the accumulator: a carried value, or a buffer.
+    accumulator: str
+    #: The arith op that combines, without its dialect.
+    combiner: str
+    carried: Carried | None = None
+    updates: tuple[Update, ...] = ()
+    #: Whether it is one element throughout the loop, loaded and stored by the loop's own ops.
+    fixed: bool = False
+    #: Whether the result is free of the order only if no operand is a NaN.
+    is_nan_sensitive: bool = False
+
+
+def carried_reduction(carried: Carried, loop: Op) -> Reduction | None:
+    end = loop.body.terminator
+    found = combination(carried.argument, carried.yielded, end) if end else None
+    if found is None:
+        return None
+    updates = (Update(None, None, found.ops),)
+    label = carried.argument.label
+    return Reduction(label, found.combiner, carried, updates, True, found.is_nan_sensitive)
+
+
+def declared_reductions(loop: Op) -> list[Reduction]:
+    """Return the reductions of an `affine.parallel` or an `scf.parallel`."""
+    if loop.name == "affine.parallel":
+        combiners = [_atomic_combiner(kind) for kind in loop.attributes.get("reductions", ())]
+    elif loop.name == "scf.parallel" and loop.body.terminator:
+        bodies = (region.blocks[0].ops for region in loop.body.terminator.regions)
+        combiners = [arith_name(ops[0]) if len(ops) == 2 else None for ops in bodies]
+    else:
+        return []
+    pairs = zip(loop.results, combiners, strict=False)
+    return [Reduction(result.label, combiner or "custom") for result, combiner in pairs]
+
+
+def _atomic_combiner(kind: object) -> str | None:
+    return _ATOMIC_KINDS[kind] if isinstance(kind, int) and kind < len(_ATOMIC_KINDS) else None
+
+
+class _Site(NamedTuple):
+    """The two accesses of one update."""
+
+    read: Access
+    write: Access
+    reduction: Reduction
+
+
+def memory_reductions(
+    graph: Graph, loop: Loop, cluster: Sequence[Access], depth: int
+) -> list[Reduction] | None:
+    """Return the reductions that account for every conflict that `depth` carries in `cluster`."""
+    sites = _sites(cluster, loop)
+    if not sites:
+        return None
+    function, carried = loop.function, range(depth, depth + 1)
+    shared = [site for site in sites if _meets_others(graph, loop, site, sites, depth)]
+    inside = {access for site in shared for access in site[:2]}
+    others = distinct(access for access in cluster if access not in inside)
+    if not shared or next(graph.among(function, ordered_pairs(others), carried), None):
+        return None
+    kinds: dict[object, list[Access]] = {}
+    for site in shared:
+        element = site.write.op.operands[0].type.text
+        kinds.setdefault((site.reduction.combiner, element), []).append(site.write)
+    groups = [others, *map(distinct, kinds.values())]
+    for position, group in enumerate(groups):
+        for earlier in groups[:position]:
+            if next(graph.among(function, ordered_pairs(group, earlier), _from(depth)), None):
+                return None
+    return None if _are_interleaved(graph, loop, shared) else _merged(shared)
+
+
+def _from(depth: int) -> range:
+    return range(depth, 1 << 30)
+
+
+def _sites(cluster: Sequence[Access], loop: Loop) -> list[_Site]:
+    reads = {(a.op, a.calls, *a.cells.items()): a for a in cluster if a.kind == "read"}
+    sites = []
+    for write in cluster:
+        for load in _loads_before(write.op) if write.kind == "write" else ():
+            read = reads.get((load, write.calls, *write.cells.items()))
+            if read and _same_element(read, write) and (found := _update(read, write, loop)):
+                sites.append(_Site(read, write, found))
+                break
+    return sites
+
+
+def _loads_before(store: Op) -> list[Op]:
+    """Return the loads that the stored value is computed from, in the store's own block."""
+    if store.name == "memref.atomic_rmw":
+        return [store]
+    if store.name not in ("affine.store", "memref.store"):
+        return []
+    found, seen, pending = [], set(), [store.operands[0]]
+    while pending and len(seen) < _LONGEST_UPDATE:
+        op = pending.pop(0).op
+        if op and op.block is store.block and op not in seen:
+            seen.add(op)
+            if op.name in ("affine.load", "memref.load"):
+                found.append(op)
+            else:
+                pending += [value for inner in op.walk() for value in inner.operands]
+    return found
+
+
+_LONGEST_UPDATE = 4096
+
+
+def _same_element(read: Access, write: Access) -> bool:
+    if not write.cells and (read.memref is not write.memref or read.bounds != write.bounds):
+        return False
+    return (read.instance, read.condition) == (write.instance, write.condition)
+
+
+def _update(read: Access, write: Access, loop: Loop) -> Reduction | None:
+    load, store, name = read.op, write.op, write.buffer.name
+    if load is store:
+        combiner = _atomic_combiner(store.attributes.get("kind"))
+        if store.results[0].users or combiner in (None, "assign"):
+            return None
+        return Reduction(name, str(combiner), None, (Update(load, store, (store,)),))
+    found = combination(load.results[0], store.operands[0], store)
+    if found is None:
+        return None
+    forms = [*write.instance, *(form for cell in write.cells.values() for form in cell)]
+    level = max([write.condition.level, *(space.level for space in write.cells)])
+    is_fixed = bool(write.cells) and max([level, *(form.level for form in forms)]) <= loop.depth
+    updates = (Update(load, store, found.ops),)
+    fixed = is_fixed and not write.calls
+    return Reduction(name, found.combiner, None, updates, fixed, found.is_nan_sensitive)
+
+
+def _meets_others(graph: Graph, loop: Loop, site: _Site, sites: list[_Site], depth: int) -> bool:
+    """Return whether another iteration may update an element that `site` does."""
+    pairs = ordered_pairs([site.write], [site.write, *(other.write for other in sites)])
+    return next(graph.among(loop.function, pairs, range(depth, depth + 1)), None) is not None
+
+
+def _are_interleaved(graph: Graph, loop: Loop, sites: list[_Site]) -> bool:
+    """Return whether one update may store an element between another's load and store of it."""
+    writes = {site.write for site in sites}
+    for read, write, _ in sites:
+        between = loop.function.accesses[read.position + 1 : write.position]
+        pairs = ((read, other) for other in between if other in writes)
+        if next(graph.among(loop.function, pairs, _from(len(read.scope.dimensions))), None):
+            return True
+    return False
+
+
+def _merged(sites: list[_Site]) -> list[Reduction]:
+    """Return one reduction for the updates of each element."""
+    groups: dict[object, list[Reduction]] = {}
+    for _, write, reduction in sites:
+        groups.setdefault((reduction.combiner, *write.cells.items()), []).append(reduction)
+    return [
+        group[0]._replace(
+            updates=tuple(dict.fromkeys(u for reduction in group for u in reduction.updates)),
+            fixed=all(reduction.fixed for reduction in group),
+            is_nan_sensitive=any(reduction.is_nan_sensitive for reduction in group),
+        )
+        for group in groups.values()
+    ]

@@ -1,0 +1,138 @@
+"""One memory dependence: from an access to a later one, at one loop depth."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+from polyaffine.dependence.pairs import common_space
+from polyaffine.dependence.twins import Twins
+from polyaffine.dependence.witnesses import Witness, memory_witness
+from polyaffine.ir.nodes import Op
+from polyaffine.model.budget import OverBudget, budget
+from polyaffine.model.nests import Access, Function, common_depth
+from polyaffine.model.systems import System
+from polyaffine.model.terms import Atom, Range
+
+if TYPE_CHECKING:
+    import islpy as isl
+
+DependenceKind = Literal["flow", "anti", "output", "lifetime", "unknown"]
+
+
+def kind_of(source: Access, sink: Access) -> DependenceKind:
+    if "unknown" in (source.kind, sink.kind):
+        return "unknown"
+    if source.is_whole or sink.is_whole:
+        return "lifetime"
+    return "anti" if source.kind == "read" else "flow" if sink.kind == "read" else "output"
+
+
+class Dependence:
+    """The instances of `source` that may have to run before instances of `sink`.
+
+    They agree on the outer `depth` loop dimensions. The next common dimension carries the
+    dependence. If there is none, the two instances are in the same iteration.
+    """
+
+    def __init__(
+        self,
+        source: Access,
+        sink: Access,
+        twins: Twins,
+        function: Function,
+        system: System,
+        failure: str = "",
+    ) -> None:
+        self.source = source
+        self.sink = sink
+        self.kind = kind_of(source, sink)
+        self.depth = twins.shared
+        self.twins = twins
+        self.function = function
+        #: Its solutions include every pair of instances that conflict.
+        self.system = system
+        #: Why it could not be computed, in which case `system` holds every ordered pair.
+        self.failure = failure
+
+    @property
+    def carrier(self) -> Op | None:
+        """The loop that carries it."""
+        is_carried = self.depth < common_depth(self.source, self.sink)
+        return self.source.scope.dimensions[self.depth].op if is_carried else None
+
+    @property
+    def is_placed(self) -> bool:
+        """Whether it is known which elements both accesses touch, in one buffer."""
+        source, sink = self.source, self.sink
+        if self.failure or source.buffer is not sink.buffer or self.kind == "unknown":
+            return False
+        if self.kind == "lifetime":
+            return source.buffer.kind == "allocation" and len(source.instance) == len(sink.instance)
+        return common_space((source, sink), self.depth) is not None
+
+    @property
+    def vague_atoms(self) -> list[Atom]:
+        """The unknown and nonlinear quantities in it that are no parameters."""
+        return [a for a in self.system.atoms if a.level and a.kind in ("unknown", "nonlinear")]
+
+    @property
+    def exact(self) -> bool:
+        """Whether every pair in its relation really conflicts."""
+        return self.is_placed and not self.vague_atoms
+
+    @cached_property
+    def witness(self) -> Witness | None:
+        """The smallest conflict that the function's inputs can be shown to produce."""
+        try:
+            return memory_witness(self) if self.is_placed else None
+        except OverBudget:
+            return None
+
+    @cached_property
+    def relation(self) -> isl.Map:
+        """The map from the source's induction variables to the sink's."""
+        import islpy as isl
+
+        from polyaffine.model.relations import named, to_map, variables
+
+        inputs = variables(self.source)
+        outputs = [self.twins.form(form) for form in variables(self.sink)]
+        try:
+            with budget(self.system.operations):
+                relation = to_map(self.system, self.function, inputs, outputs).coalesce()
+        except OverBudget as failure:
+            self.failure = str(failure)
+            space = isl.Space.alloc(isl.DEFAULT_CONTEXT, 0, len(inputs), len(outputs))
+            relation = isl.Map.universe(space)
+        with budget(0):
+            return named(
+                named(relation, isl.dim_type.in_, self.source), isl.dim_type.out, self.sink
+            )
+
+    @cached_property
+    def distance_range(self) -> tuple[Range, ...]:
+        """For each common loop, the least and greatest of sink minus source. None is unbounded."""
+        common = self.source.scope.dimensions[self.depth : common_depth(self.source, self.sink)]
+        forms = [self.twins.form(d.atom.form) - d.atom.form for d in common]
+        try:
+            inner = self.system.extremes(forms) if forms else []
+        except OverBudget:
+            inner = [(None if position else 1, None) for position in range(len(forms))]
+        return ((0, 0),) * self.depth + tuple(inner)
+
+    @cached_property
+    def least_iterations(self) -> int:
+        """The fewest iterations of the carrying loop that lie between source and sink."""
+        if self.carrier is None:
+            return 0
+        dimension = self.source.scope.dimensions[self.depth]
+        count = dimension.iteration(self.function.algebra)
+        try:
+            ((least, _),) = self.system.extremes([self.twins.form(count) - count])
+        except OverBudget:
+            return 1
+        return max(least or 1, 1)
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} dependence from {self.source} to {self.sink}>"

@@ -1,0 +1,197 @@
+"""The one dependence graph. Edges are computed when they are asked for, and remembered."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+from polyaffine.dependence import shortcuts
+from polyaffine.dependence.dependences import Dependence
+from polyaffine.dependence.edges import Edge, body_op, memory_edges, ssa_edges
+from polyaffine.dependence.pairs import conflict, ordered
+from polyaffine.dependence.twins import Twins
+from polyaffine.ir.nodes import Op
+from polyaffine.memory.buffers import Buffer
+from polyaffine.model.budget import OverBudget
+from polyaffine.model.nests import Access, Function, Loop, common_depth
+from polyaffine.model.program import Program
+from polyaffine.model.systems import System
+from polyaffine.model.terms import TRUE, Atom, at_least
+
+
+def by_buffer(accesses: Iterable[Access]) -> dict[Buffer, list[Access]]:
+    groups: dict[Buffer, list[Access]] = {}
+    for access in accesses:
+        groups.setdefault(access.buffer, []).append(access)
+    return groups
+
+
+def writes_any(accesses: Iterable[Access]) -> bool:
+    return any(access.kind != "read" for access in accesses)
+
+
+def ordered_pairs(
+    firsts: Sequence[Access], seconds: Sequence[Access] | None = None
+) -> Iterator[tuple[Access, Access]]:
+    """Yield the pairs within `firsts`, or between the two lists, that are not both reads.
+
+    Those that would give a flow dependence come first, since they explain a loop best.
+    """
+    sides = [(firsts, firsts)] if seconds is None else [(firsts, seconds), (seconds, firsts)]
+    for source_reads, sink_reads in ((False, True), (True, False), (False, False)):
+        for sources, sinks in sides:
+            chosen = [access for access in sinks if (access.kind == "read") == sink_reads]
+            for source in sources if chosen else ():
+                if (source.kind == "read") == source_reads:
+                    yield from ((source, sink) for sink in chosen)
+
+
+def distinct(accesses: Iterable[Access]) -> list[Access]:
+    """Return the first of each set of accesses that touch the same memory in the same way."""
+    firsts: dict[object, Access] = {}
+    for a in accesses:
+        key = a.kind, a.buffer, a.scope, a.condition, a.instance, a.promises, *a.cells.items()
+        firsts.setdefault(key, a)
+    return list(firsts.values())
+
+
+class Graph:
+    """With `use_shortcuts` off, every pair of accesses is put to the solver."""
+
+    def __init__(self, program: Program, *, use_shortcuts: bool = True) -> None:
+        self.program = program
+        self.operations = program.options.budget
+        self._use_shortcuts = use_shortcuts
+        self._twins: dict[int, Twins] = {}
+        self._known: dict[tuple[Access, Access, int], Dependence | None] = {}
+
+    def twins(self, depth: int) -> Twins:
+        if depth not in self._twins:
+            self._twins[depth] = Twins(depth)
+        return self._twins[depth]
+
+    def is_twin(self, atom: Atom) -> bool:
+        return any(atom in twins.originals for twins in self._twins.values())
+
+    def dependence(
+        self, function: Function, source: Access, sink: Access, depth: int
+    ) -> Dependence | None:
+        """Return the dependence whose instances agree on exactly the outer `depth` dimensions."""
+        key = source, sink, depth
+        if key not in self._known:
+            self._known[key] = self._compute(function, source, sink, depth)
+        return self._known[key]
+
+    def _compute(
+        self, function: Function, source: Access, sink: Access, depth: int
+    ) -> Dependence | None:
+        is_carried = depth < common_depth(source, sink)
+        if source.kind == sink.kind == "read" or not (
+            is_carried or source.position < sink.position
+        ):
+            return None
+        if not function.buffers.may_alias(source.buffer, sink.buffer):
+            return None
+        if source.buffer is sink.buffer and self._are_plainly_apart(
+            source, sink, depth, is_carried
+        ):
+            return None
+        twins = self.twins(depth)
+        try:
+            system = conflict(source, sink, twins, function, self.operations)
+            return None if system.is_empty() else Dependence(source, sink, twins, function, system)
+        except OverBudget as failure:
+            carrier = source.scope.dimensions[depth].atom.form if is_carried else None
+            later = at_least(twins.form(carrier), carrier + 1) if carrier else TRUE
+            anything = System(later, self.operations)
+            return Dependence(source, sink, twins, function, anything, str(failure))
+
+    def _are_plainly_apart(self, a: Access, b: Access, depth: int, is_carried: bool) -> bool:
+        if self._use_shortcuts and is_carried and shortcuts.stay_apart((a, b), depth):
+            return True
+        return len(self.clusters((a, b), depth)) > 1
+
+    def clusters(self, accesses: Sequence[Access], depth: int) -> list[list[Access]]:
+        """Split accesses to one buffer into groups that never meet, from `depth` inwards."""
+        return shortcuts.clusters(accesses, depth) if self._use_shortcuts else [list(accesses)]
+
+    def suspects(self, accesses: Sequence[Access], depth: int) -> list[list[Access]]:
+        """Return the clusters of accesses to one buffer in which `depth` may carry a dependence."""
+        if not writes_any(accesses):
+            return []
+        if not self._use_shortcuts:
+            return [list(accesses)]
+        if shortcuts.stay_apart(accesses, depth):
+            return []
+        groups = shortcuts.clusters(accesses, depth)
+        if len(groups) == 1:
+            return groups
+        return [g for g in groups if writes_any(g) and not shortcuts.stay_apart(g, depth)]
+
+    def aliased(
+        self, function: Function, groups: dict[Buffer, list[Access]]
+    ) -> Iterator[tuple[list[Access], list[Access]]]:
+        """Yield the accesses of each two different buffers that may share memory."""
+        for a, b in function.buffers.aliasing_pairs(list(groups)):
+            if writes_any(groups[a]) or writes_any(groups[b]):
+                yield groups[a], groups[b]
+
+    def among(
+        self, function: Function, pairs: Iterable[tuple[Access, Access]], depths: range
+    ) -> Iterator[Dependence]:
+        """Yield the dependences of `pairs`, at those of `depths` that each pair has."""
+        for source, sink in pairs:
+            for depth in range(depths.start, min(depths.stop, common_depth(source, sink) + 1)):
+                if found := self.dependence(function, source, sink, depth):
+                    yield found
+
+    def carried(self, loop: Loop) -> Iterator[Dependence]:
+        """Yield the dependences that `loop` carries, one for each set of equal ones."""
+        groups = by_buffer(loop.accesses)
+        for depth in loop.depths:
+            inner = (
+                ordered_pairs(distinct(g)) for a in groups.values() for g in self.suspects(a, depth)
+            )
+            outer = (
+                ordered_pairs(*map(distinct, two)) for two in self.aliased(loop.function, groups)
+            )
+            pairs = chain.from_iterable(chain(inner, outer))
+            yield from self.among(loop.function, pairs, range(depth, depth + 1))
+
+    def dependences(
+        self, function: Function, accesses: Sequence[Access], depths: range
+    ) -> list[Dependence]:
+        """Return every dependence between `accesses` at `depths`, in source order."""
+        groups = by_buffer(accesses)
+        inner = (ordered_pairs(g) for a in groups.values() for g in self.clusters(a, depths.start))
+        outer = (ordered_pairs(*two) for two in self.aliased(function, groups))
+        found = self.among(function, chain.from_iterable(chain(inner, outer)), depths)
+        return sorted(found, key=lambda d: (d.source.position, d.sink.position, d.depth))
+
+    def within(self, where: Loop | Function) -> list[Dependence]:
+        """Return every dependence inside one execution of a loop or a function."""
+        function, depth = (
+            (where, 0) if isinstance(where, Function) else (where.function, where.depth)
+        )
+        return self.dependences(function, where.accesses, range(depth, _ANY_DEPTH))
+
+    def two_iterations(self, loop: Loop, depth: int) -> System:
+        """Return the pairs of iterations of `loop` that first differ at `depth`."""
+        both = ordered(loop.body, loop.body, self.twins(depth))
+        return System(loop.function.context & both, self.operations)
+
+    def edges(self, loop: Loop) -> list[Edge]:
+        """Return the dependences between the ops of the body of a one-dimensional loop."""
+        depths = range(loop.depth, loop.depth + 2)
+        memory = self.dependences(loop.function, loop.accesses, depths)
+        return [*ssa_edges(loop.op), *memory_edges(loop, memory)]
+
+    def touches(self, loop: Loop) -> dict[Op, list[Access]]:
+        """Return the accesses that each op of the loop's body makes, with all that is inside it."""
+        found: dict[Op, list[Access]] = {}
+        for access in loop.accesses:
+            found.setdefault(body_op(access.site, loop.op), []).append(access)
+        return found
+
+
+_ANY_DEPTH = 1 << 30

@@ -1,0 +1,103 @@
+"""The dimensions of each kind of loop."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from polyaffine.ir.loops import induction_variables
+from polyaffine.ir.nodes import Op, Value
+from polyaffine.model.algebra import Algebra
+from polyaffine.model.frames import Frame
+from polyaffine.model.nests import Dimension
+from polyaffine.model.terms import ONE, ZERO, Form, all_of, at_least, constant, equal
+
+_Bounds = tuple[list[Form], list[Form], Form]
+
+
+def dimensions(loop: Op, frame: Frame, depth: int) -> list[Dimension]:
+    """Return the dimensions of `loop`, which stands inside `depth` others."""
+    found = []
+    for variable, bounds in zip(induction_variables(loop), _bounds(loop, frame), strict=True):
+        depth += 1
+        if bounds[2].is_within(None, 0):
+            found.append(repeats(loop, frame.algebra, depth))
+        else:
+            found.append(_counted(loop, variable, bounds, frame.algebra, depth))
+    return found
+
+
+def bind_variables(loop: Op, found: Sequence[Dimension], frame: Frame) -> None:
+    for variable, dimension in zip(induction_variables(loop), found, strict=True):
+        if dimension.is_counted:
+            form = dimension.atom.form
+            is_unsigned = loop.attributes.get("unsignedCmp")
+            frame.bind(
+                variable, frame.bits.signed(form, variable.type.width) if is_unsigned else form
+            )
+
+
+def repeats(op: Op, algebra: Algebra, level: int) -> Dimension:
+    """Return a dimension that counts how often `op` has run a region, which is not known."""
+    count = algebra.atom("unknown", f"the number of repeats of {op.label}", level - 1, (0, None))
+    atom = algebra.atom("induction", "repeat", level, (0, None))
+    dimension = Dimension(op, atom, [ZERO], [count.form], ONE)
+    dimension.is_counted = False
+    dimension.domain = at_least(atom.form) & at_least(count.form - 1, atom.form)
+    return dimension
+
+
+def _counted(loop: Op, variable: Value, bounds: _Bounds, algebra: Algebra, level: int) -> Dimension:
+    lowers, uppers, step = bounds
+    lows = [low for form in lowers if (low := form.range[0]) is not None]
+    highs = [high - 1 for form in uppers if (high := form.range[1]) is not None]
+    span = max(lows, default=None), min(highs, default=None)
+    atom = algebra.atom("induction", variable.label, level, span)
+    atom.value = variable
+    dimension = Dimension(loop, atom, lowers, uppers, step)
+    constraints = [at_least(atom.form, lower) for lower in lowers]
+    constraints += [at_least(upper - 1, atom.form) for upper in uppers]
+    if step != ONE:
+        travelled = algebra.product(step, dimension.iteration(algebra))
+        constraints += [at_least(step, 1), equal(atom.form, algebra.maximum(lowers) + travelled)]
+    dimension.domain = all_of(constraints)
+    return dimension
+
+
+def _bounds(loop: Op, frame: Frame) -> Iterator[_Bounds]:
+    attributes, algebra = loop.attributes, frame.algebra
+    if loop.name == "affine.for":
+        lowers, uppers = (
+            algebra.apply(
+                attributes[f"{end}BoundMap"], frame.forms(loop.group(f"{end}BoundOperands"))
+            )
+            for end in ("lower", "upper")
+        )
+        yield lowers, uppers, constant(attributes["step"])
+    elif loop.name == "affine.parallel":
+        yield from _affine_parallel_bounds(loop, frame)
+    else:
+        for lower, upper, step in zip(*_scf_bounds(loop, frame), strict=True):
+            yield [lower], [upper], step
+
+
+def _affine_parallel_bounds(loop: Op, frame: Frame) -> Iterator[_Bounds]:
+    attributes, operands = loop.attributes, frame.forms(loop.operands)
+    lower_map, upper_map = attributes["lowerBoundsMap"], attributes["upperBoundsMap"]
+    split = lower_map.dims + lower_map.symbols
+    lowers = iter(frame.algebra.apply(lower_map, operands[:split]))
+    uppers = iter(frame.algebra.apply(upper_map, operands[split:]))
+    names = "lowerBoundsGroups", "upperBoundsGroups", "steps"
+    for below, above, step in zip(*(attributes[name] for name in names), strict=True):
+        yield list(islice(lowers, below)), list(islice(uppers, above)), constant(step)
+
+
+def _scf_bounds(loop: Op, frame: Frame) -> list[list[Form]]:
+    if loop.name == "scf.forall":
+        names = "LowerBound", "UpperBound", "Step"
+        return [frame.forms(loop.mixed(f"static{name}", f"dynamic{name}")) for name in names]
+    bounds = [frame.forms(loop.group(name)) for name in ("lowerBound", "upperBound", "step")]
+    if loop.attributes.get("unsignedCmp"):
+        width = loop.body.arguments[0].type.width or 64
+        return [[frame.bits.unsigned(form, width) for form in forms] for forms in bounds]
+    return bounds

@@ -1,0 +1,53 @@
+"""Bounds the work of an isl query, which can otherwise take exponential time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import RLock
+
+DEFAULT_BUDGET = 1_000_000
+
+#: Held around every use of isl's default context, which is not safe to share between threads.
+_lock = RLock()
+
+
+class OverBudget(Exception):
+    """A query was too hard to answer within its limits. The message says which."""
+
+
+@contextmanager
+def budget(operations: int) -> Iterator[None]:
+    """Run one query. A query within another counts against the outer one's budget."""
+    import islpy as isl
+
+    context = isl.DEFAULT_CONTEXT
+    with _lock:
+        if context.get_max_operations():
+            yield
+            return
+        context.reset_operations()
+        context.set_max_operations(operations)
+        try:
+            yield
+            # isl does not report every failure at once, so no answer is trusted past the limit.
+            isl.Val.zero(context)
+        except isl.Error:
+            if _is_spent():
+                reason = (
+                    f"isl needed more than its budget of {operations} operations; raise --budget"
+                )
+                raise OverBudget(reason) from None
+            raise
+        finally:
+            context.set_max_operations(0)
+
+
+def _is_spent() -> bool:
+    import islpy as isl
+
+    try:
+        isl.Val.zero(isl.DEFAULT_CONTEXT)
+    except isl.Error:
+        return True
+    return False

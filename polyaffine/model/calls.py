@@ -1,0 +1,96 @@
+"""Decides which calls to expand, so that work does not grow exponentially with call depth."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from polyaffine.ir.nodes import Op
+from polyaffine.memory.effects import has_handle, returned_values
+from polyaffine.model.frames import Frame
+from polyaffine.model.memrefs import Memrefs
+from polyaffine.model.nests import Access, Scope
+from polyaffine.model.terms import Condition, Form
+
+#: The ops that one call may expand to, and the loops and calls that may be nested on the way.
+MOST_EXPANDED_OPS = 50_000
+DEEPEST_EXPANSION = 200
+
+
+class Expansion(NamedTuple):
+    """A call that has been walked: the callee's frame, and the accesses that it made."""
+
+    frame: Frame
+    accesses: list[Access]
+
+
+class Expansions:
+    """The calls expanded so far under one outermost call."""
+
+    def __init__(self) -> None:
+        self.ops = 0
+        self._known: dict[Hashable, Expansion] = {}
+
+    def refusal(self, call: Op, function: Op, frame: Frame, scope: Scope) -> str:
+        """Return why `call` cannot be expanded, or nothing if it can."""
+        name = function.attributes["sym_name"]
+        if any(function.encloses(active) for active in (*frame.calls, call)):
+            return f"@{name} is recursive; declare its effects with --ops"
+        if len(frame.calls) + len(scope.dimensions) > DEEPEST_EXPANSION:
+            return f"calls and loops are nested more than {DEEPEST_EXPANSION} deep at @{name}"
+        if self.ops > MOST_EXPANDED_OPS:
+            return f"the calls that lead to @{name} expand to more than {MOST_EXPANDED_OPS} ops"
+        return ""
+
+    def find(self, key: Hashable) -> Expansion | None:
+        """Return an equal call, whose accesses then stand for this one's too."""
+        earlier = self._known.get(key)
+        for access in earlier.accesses if earlier else ():
+            access.is_repeated = True
+        return earlier
+
+    def remember(self, key: Hashable, call: Op, expansion: Expansion) -> None:
+        # An access that stands for two calls must not share an unknown, or a buffer, with what
+        # only one of them returned.
+        if any(map(has_handle, call.results)):
+            return
+        returns_integers = any(value.type.is_integral for value in call.results)
+        if not (returns_integers and any(map(_is_vague, expansion.accesses))):
+            self._known[key] = expansion
+
+
+def _is_vague(access: Access) -> bool:
+    forms = (form for subscripts in access.cells.values() for form in subscripts)
+    return access.domain.vagueness >= 0 or any(form.vagueness >= 0 for form in forms)
+
+
+def bind_arguments(call: Op, function: Op, caller: Frame, memrefs: Memrefs) -> Frame:
+    """Return the callee's frame."""
+    frame = Frame(caller.algebra, caller.bits, (*caller.calls, call))
+    for actual, formal in zip(call.operands, function.body.arguments, strict=True):
+        if formal.type.is_integral:
+            frame.bind(formal, caller.scalar(actual))
+        elif has_handle(formal):
+            frame.views[formal] = memrefs.of(actual, caller)
+    return frame
+
+
+def signature(function: Op, frame: Frame, scope: Scope) -> Hashable:
+    """Return what two calls must share to make the same accesses."""
+    return function, scope, tuple(frame.scalars.values()), tuple(map(tuple, frame.views.values()))
+
+
+def bind_returned(
+    call: Op, function: Op, caller: Frame, callee: Frame, memrefs: Memrefs, *, is_shared: bool
+) -> None:
+    """Bind the results of `call`. If `callee` is another call's, only those that are certain."""
+    returns = returned_values(function)
+    if len(returns) != 1 or len(function.regions[0].blocks) != 1:
+        return
+    for result, value in zip(call.results, returns[0], strict=True):
+        if result.type.is_integral:
+            term: Form | Condition = callee.scalar(value)
+            if not is_shared or term.vagueness < 0:
+                caller.bind(result, term)
+        elif has_handle(result):
+            caller.views[result] = memrefs.of(value, callee)

@@ -1,0 +1,163 @@
+"""The elements that an effect touches, as subscripts of the view that it goes through."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from polyaffine.ir.affine import AffineMap, Variable
+from polyaffine.ir.nodes import Op, Value
+from polyaffine.memory.effects import Touch
+from polyaffine.model.frames import Frame
+from polyaffine.model.memrefs import Memrefs, address
+from polyaffine.model.terms import (
+    FALSE,
+    PRIVATE,
+    TRUE,
+    ZERO,
+    Condition,
+    Form,
+    all_of,
+    at_least,
+    between,
+    constant,
+)
+from polyaffine.model.views import Subscripts, View
+
+#: A view, subscripts into it or None for anywhere at all, and when the element is touched.
+Elements = tuple[View, Subscripts | None, Condition]
+
+
+def elements(op: Op, touch: Touch, view: View, frame: Frame, memrefs: Memrefs) -> Elements:
+    shape = touch.footprint.shape
+    if shape in ("all", "some", "structured"):
+        subscripts, within = _every_element(view, frame)
+        if shape == "structured":
+            within &= _is_covered(op, touch, frame, memrefs)
+        return view, subscripts, within & frame.algebra.maybe() if shape == "some" else within
+    start = _start(op, touch, frame)
+    if view.sizes is not None and len(view.sizes) != len(start):
+        return _somewhere(view, frame)
+    if shape == "element":
+        return view, tuple(start), TRUE
+    if shape == "run":
+        return _run(op, touch, view, start, frame)
+    return _vector(op, touch, view, start, frame)
+
+
+def _every_element(view: View, frame: Frame) -> tuple[Subscripts | None, Condition]:
+    if view.sizes is None:
+        return None, TRUE
+    lanes = [frame.algebra.lane(size) for size in view.sizes]
+    return tuple(lane for lane, _ in lanes), all_of(within for _, within in lanes)
+
+
+def _somewhere(view: View, frame: Frame) -> Elements:
+    subscripts, within = _every_element(view, frame)
+    return view, subscripts, within & frame.algebra.maybe()
+
+
+def _start(op: Op, touch: Touch, frame: Frame) -> list[Form]:
+    footprint = touch.footprint
+    indices = frame.forms(op.group(footprint.indices))
+    return frame.algebra.apply(op.attributes[footprint.map], indices) if footprint.map else indices
+
+
+def _is_covered(op: Op, touch: Touch, frame: Frame, memrefs: Memrefs) -> Condition:
+    """Return when a linalg op touches every element of the operand."""
+    operands = [*op.group("inputs"), *op.group("outputs")]
+    positions = [k for k, value in enumerate(operands) if value is touch.target]
+    has_body = bool(op.regions and op.regions[0].blocks)
+    if touch.kind == "read" and has_body and len(op.body.arguments) == len(operands):
+        if not any(op.body.arguments[k].users for k in positions):
+            return FALSE
+    maps = op.attributes.get("indexing_maps")
+    if isinstance(maps, tuple) and len(maps) == len(operands):
+        is_onto = any(_is_projection(maps[k]) for k in positions)
+    else:
+        is_windowed = "conv" in op.name or "pooling" in op.name
+        is_onto = not is_windowed or touch.target in op.group("outputs")
+    sizes = [
+        memrefs.size(value, axis, frame)
+        for value in operands
+        if value.type.kind == "memref"
+        for axis in range(len(value.type.shape or ()))
+    ]
+    runs = all_of(frame.algebra.maybe() if size is None else at_least(size, 1) for size in sizes)
+    return runs if is_onto else runs & frame.algebra.maybe()
+
+
+def _is_projection(map: object) -> bool:
+    if not isinstance(map, AffineMap):
+        return False
+    return len({r for r in map.results if isinstance(r, Variable)}) == len(map.results)
+
+
+def _run(op: Op, touch: Touch, view: View, start: list[Form], frame: Frame) -> Elements:
+    """Return the consecutive addresses that a DMA transfer covers."""
+    if op.group("stride"):
+        return view, None, TRUE
+    lane, within = frame.algebra.lane(frame.form(op.group(touch.footprint.extent)[0]))
+    layout = touch.target.type.layout if touch.target else None
+    if len(start) == 1 and layout is None:
+        return view, (start[0] + lane,), within
+    if view.addresses is None:
+        return view, None, TRUE
+    return view.addresses, (address(view, tuple(start)) + lane,), within
+
+
+def _vector(op: Op, touch: Touch, view: View, start: list[Form], frame: Frame) -> Elements:
+    footprint = touch.footprint
+    shape = op.group(footprint.extent)[0].type.shape
+    element = touch.target.type.element if touch.target else None
+    if shape is None or element is None:
+        return _somewhere(view, frame)
+    shape = shape[: len(shape) - len(element.shape or ())]
+    axes = _vector_axes(op, len(start), len(shape))
+    if axes is None:
+        return _somewhere(view, frame)
+    in_bounds = op.attributes.get("in_bounds") or ()
+    lanes: dict[int, Form] = {}
+    condition = TRUE
+    for position, (axis, size) in enumerate(zip(axes, shape, strict=True)):
+        if axis is None:
+            continue
+        lanes[axis], within = frame.algebra.lane(_lane_count(size, frame))
+        start[axis] += lanes[axis]
+        condition &= within
+        is_promised = position < len(in_bounds) and in_bounds[position]
+        if footprint.shape == "transfer" and not is_promised and view.sizes:
+            condition &= at_least(view.sizes[axis] - 1, start[axis])
+    for mask in op.group(footprint.mask):
+        condition &= _is_enabled(mask, [lanes[axis] for axis in sorted(lanes)], frame)
+    return view, tuple(start), condition
+
+
+def _vector_axes(op: Op, rank: int, vector_rank: int) -> list[int | None] | None:
+    """Return the memref dimension that each vector dimension runs along. None is a broadcast."""
+    permutation = op.attributes.get("permutation_map")
+    if permutation is None:
+        return list(range(rank - vector_rank, rank)) if vector_rank <= rank else None
+    axes = [r.position if isinstance(r, Variable) else None for r in permutation.results]
+    used = [axis for axis in axes if axis is not None]
+    fits = len(axes) == vector_rank and permutation.dims == rank and len(set(used)) == len(used)
+    return (
+        axes if fits and all(isinstance(r, Variable | int) for r in permutation.results) else None
+    )
+
+
+def _lane_count(size: int | None, frame: Frame) -> Form:
+    if size is not None:
+        return constant(size)
+    return frame.algebra.atom("unknown", "a scalable vector's length", PRIVATE, (1, None)).form
+
+
+def _is_enabled(mask: Value, lanes: Sequence[Form], frame: Frame) -> Condition:
+    op = mask.op
+    limits: Sequence[Value | int] = ()
+    if op and op.spec and op.name == "vector.create_mask":
+        limits = op.operands
+    elif op and op.name == "vector.constant_mask" and None not in (mask.type.shape or ()):
+        limits = op.attributes.get("mask_dim_sizes", ())
+    if not isinstance(limits, tuple | list) or not limits or len(limits) != len(lanes):
+        return frame.algebra.maybe()
+    return all_of(between(ZERO, x, frame.form(n)) for x, n in zip(lanes, limits, strict=True))

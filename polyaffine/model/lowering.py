@@ -1,0 +1,176 @@
+"""Walks a function once, in program order, and builds its model.
+
+A call to a function with a body is walked in place, with the actual arguments. The walk is a tree
+of generators that one loop drives, so deep nests and call chains use no Python stack.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from polyaffine.ir.loops import LOOPS, SEQUENTIAL_LOOPS
+from polyaffine.ir.nodes import Block, Op, Region
+from polyaffine.memory.buffers import Buffers
+from polyaffine.memory.effects import called_body
+from polyaffine.model import calls
+from polyaffine.model.accesses import Recorder
+from polyaffine.model.bounds import bind_variables, dimensions, repeats
+from polyaffine.model.carried import bind_carried
+from polyaffine.model.control_flow import block_order, region_conditions
+from polyaffine.model.frames import Frame
+from polyaffine.model.machine_integers import MachineIntegers
+from polyaffine.model.memrefs import Memrefs
+from polyaffine.model.nests import Function, Loop, Scope
+from polyaffine.model.results import bind_choice, bind_results
+from polyaffine.model.transfers import WAITS, record_wait
+
+_Walk: TypeAlias = Iterator["_Walk"]
+
+
+def lower(op: Op, buffers: Buffers) -> tuple[Function, list[Op]]:
+    """Return the model of the isolated `op`, and the isolated ops directly inside it."""
+    lowering = _Lowering(Function(op, buffers))
+    walks = [lowering.run()]
+    while walks:
+        inner = next(walks[-1], None)
+        if inner is None:
+            walks.pop()
+        else:
+            walks.append(inner)
+    return lowering.function, lowering.isolated
+
+
+class _Lowering:
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.isolated: list[Op] = []
+        self._algebra = function.algebra
+        self._memrefs = Memrefs(function.buffers)
+        self._recorder = Recorder(function, self._memrefs)
+        self._expansions = calls.Expansions()
+
+    def run(self) -> _Walk:
+        function = self.function
+        frame = Frame(self._algebra, MachineIntegers(self._algebra), ())
+        function.scalars = frame.scalars
+        for region in function.op.regions:
+            if region.blocks:
+                self._bind_parameters(region.blocks[0], frame)
+                yield self._region(region, frame, Scope())
+        self._recorder.finish()
+
+    def _bind_parameters(self, entry: Block, frame: Frame) -> None:
+        frame.scopes[entry] = Scope()
+        for value in entry.arguments:
+            if value.type.is_integral:
+                frame.introduce(value, "input", 0)
+            elif value.type.kind == "memref":
+                self.function.sizes[value] = self._memrefs.of(value, frame)[0].sizes or ()
+
+    def _region(self, region: Region, frame: Frame, scope: Scope) -> _Walk:
+        if len(region.blocks) < 2:
+            for block in region.blocks:
+                yield self._block(block, frame, scope)
+            return
+        (entry, *others), has_cycle = block_order(region)
+        yield self._block(entry, frame, scope)
+        self._algebra.op = entry.ops[-1] if entry.ops else region.op
+        if has_cycle:
+            scope = self._repeated(self._algebra.op, scope)
+        for block in others:
+            is_reached = self._algebra.maybe(len(scope.dimensions))
+            yield self._block(block, frame, scope.guarded(is_reached))
+
+    def _repeated(self, op: Op, scope: Scope) -> Scope:
+        return scope.inside(repeats(op, self._algebra, len(scope.dimensions) + 1))
+
+    def _block(self, block: Block, frame: Frame, scope: Scope) -> _Walk:
+        frame.scopes[block] = scope
+        self._expansions.ops += len(block.ops)
+        for op in block.ops:
+            self._algebra.op = op
+            if op.name in LOOPS and op.spec:
+                yield self._loop(op, frame, scope)
+            elif op.regions:
+                yield self._holder(op, frame, scope)
+            elif op.name == "func.call" and (function := called_body(op)):
+                yield self._call(op, function, frame, scope)
+            else:
+                self._leaf(op, frame, scope)
+
+    def _leaf(self, op: Op, frame: Frame, scope: Scope) -> None:
+        if op.results and op.results[0].type.kind != "float":
+            bind_results(op, frame, self._memrefs)
+        if op.spec and op.spec.effects == ():
+            if op.name == "tensor.parallel_insert_slice":
+                self._recorder.insertion(op, frame, scope)
+        elif op.name in WAITS and op.spec:
+            record_wait(op, frame, scope, self._recorder, self.function)
+        else:
+            self._recorder.effects(op, frame, scope)
+            if op.name in ("affine.load", "memref.load") and op.results[0].type.is_integral:
+                self._note_load(op, frame)
+
+    def _note_load(self, op: Op, frame: Frame) -> None:
+        atom = frame.introduce(op.results[0], "unknown", frame.depth(op.results[0]))
+        if len(self._memrefs.of(op.operands[0], frame)) == 1 and self.function.accesses:
+            self.function.loads[atom] = self.function.accesses[-1]
+
+    def _holder(self, op: Op, frame: Frame, scope: Scope) -> _Walk:
+        """Walk an op that has regions and is no loop."""
+        if op.spec and op.spec.isolated:
+            if not frame.calls:
+                self.isolated.append(op)
+            if op.spec.effects != ():
+                self._recorder.effects(op, frame, scope)
+            return
+        conditions = region_conditions(op, frame) if op.spec else None
+        if conditions is None:
+            self._recorder.effects(op, frame, scope)
+            inside = self._repeated(op, scope)
+            for region in op.regions:
+                # Regions may run in any order, and only some of them in any one repeat.
+                is_chosen = self._algebra.maybe(len(inside.dimensions))
+                yield self._region(region, frame, inside.guarded(is_chosen))
+            return
+        for region, condition in zip(op.regions, conditions, strict=False):
+            yield self._region(region, frame, scope.guarded(condition))
+        if op.results and all(len(region.blocks) == 1 for region in op.regions):
+            self._algebra.op = op
+            yielded = (region.blocks[0].yielded for region in op.regions)
+            bind_choice(op, list(zip(conditions, yielded, strict=False)), frame, self._memrefs)
+
+    def _loop(self, op: Op, frame: Frame, scope: Scope) -> _Walk:
+        loop = Loop(op, self.function, scope, dimensions(op, frame, len(scope.dimensions)))
+        if not frame.calls:
+            self.function.loops.append(loop)
+        if not all(dimension.is_counted for dimension in loop.dimensions):
+            loop.obstacle = "its step is not positive"
+        body = frame.scopes[op.body] = loop.body
+        bind_variables(op, loop.dimensions, frame)
+        carries = op.results and op.name in SEQUENTIAL_LOOPS
+        if carries:
+            bind_carried(op, loop.dimensions[0], frame, self._memrefs, results=False)
+        yield self._region(op.regions[0], frame, body)
+        loop.end = len(self.function.accesses)
+        if carries:
+            self._algebra.op = op
+            bind_carried(op, loop.dimensions[0], frame, self._memrefs, results=True)
+
+    def _call(self, call: Op, function: Op, caller: Frame, scope: Scope) -> _Walk:
+        if not caller.calls:
+            self._expansions = calls.Expansions()
+        expansions, accesses = self._expansions, self.function.accesses
+        if refusal := expansions.refusal(call, function, caller, scope):
+            self._recorder.effects(call, caller, scope, refusal)
+            return
+        frame = calls.bind_arguments(call, function, caller, self._memrefs)
+        key = calls.signature(function, frame, scope)
+        earlier = expansions.find(key)
+        if earlier is None:
+            first = len(accesses)
+            yield self._region(function.regions[0], frame, scope)
+            expansions.remember(key, call, calls.Expansion(frame, accesses[first:]))
+        walked = earlier.frame if earlier else frame
+        calls.bind_returned(call, function, caller, walked, self._memrefs, is_shared=bool(earlier))

@@ -1,0 +1,207 @@
+"""The model of a function: its loops, and its accesses with their domains and subscripts."""
+
+from __future__ import annotations
+
+from functools import reduce
+from typing import Literal, NamedTuple
+
+from polyaffine.ir.nodes import Op, Value
+from polyaffine.memory.buffers import Buffer, Buffers
+from polyaffine.model.algebra import Algebra
+from polyaffine.model.terms import TRUE, ZERO, Atom, Condition, Form, all_of
+
+AccessKind = Literal["read", "write", "allocate", "free", "unknown"]
+
+
+class Dimension:
+    """One induction variable, which is `lower + step * k` in iteration `k` of `op`.
+
+    Where `op` is no counted loop, as with `scf.while`, the variable counts the repeats.
+    """
+
+    __slots__ = ("around", "atom", "domain", "is_counted", "lowers", "op", "step", "uppers")
+
+    def __init__(
+        self, op: Op, atom: Atom, lowers: list[Form], uppers: list[Form], step: Form
+    ) -> None:
+        self.op = op
+        self.atom = atom
+        #: The variable starts at the greatest of `lowers`, and stays below each of `uppers`.
+        self.lowers = lowers
+        self.uppers = uppers
+        self.step = step
+        self.is_counted = True
+        self.domain = TRUE
+        #: When its loop is reached.
+        self.around = Scope()
+
+    def iteration(self, algebra: Algebra) -> Form:
+        """Return the number of iterations that came before this one."""
+        return algebra.floordiv(self.atom.form - algebra.maximum(self.lowers), self.step)
+
+    def trip_count(self, algebra: Algebra) -> Form:
+        span = algebra.minimum(self.uppers) - algebra.maximum(self.lowers)
+        return algebra.maximum((ZERO, algebra.ceildiv(span, self.step)))
+
+    def __repr__(self) -> str:
+        return self.atom.name
+
+
+class Scope(NamedTuple):
+    """When an op runs: once for each point of `dimensions` at which all `guards` hold."""
+
+    dimensions: tuple[Dimension, ...] = ()
+    guards: tuple[Condition, ...] = ()
+
+    def guarded(self, condition: Condition) -> Scope:
+        return self if condition is TRUE else Scope(self.dimensions, (*self.guards, condition))
+
+    def inside(self, dimension: Dimension) -> Scope:
+        dimension.around = self
+        return Scope((*self.dimensions, dimension), self.guards)
+
+    @property
+    def instance(self) -> tuple[Form, ...]:
+        """What tells apart the buffers that one allocation here makes. Repeats do not."""
+        return tuple(d.atom.form if d.is_counted else ZERO for d in self.dimensions)
+
+    @property
+    def domain(self) -> Condition:
+        return all_of((*(dimension.domain for dimension in self.dimensions), *self.guards))
+
+
+class Space:
+    """Coordinates in which different subscripts are different memory.
+
+    That holds between two instances only if they agree on the outer `level` dimensions.
+    """
+
+    __slots__ = ("kind", "level", "name")
+
+    def __init__(self, kind: Literal["view", "buffer", "address"], name: str, level: int) -> None:
+        self.kind = kind
+        self.name = name
+        self.level = level
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Access:
+    """The effect of `op` on one buffer, reached through `calls`."""
+
+    __slots__ = (
+        "bounds", "buffer", "calls", "cells", "condition", "instance", "is_repeated", "kind",
+        "memref", "op", "position", "promises", "reason", "scope",
+    )  # fmt: skip
+
+    def __init__(
+        self, op: Op, kind: AccessKind, buffer: Buffer, scope: Scope, calls: tuple[Op, ...]
+    ) -> None:
+        self.op = op
+        self.kind = kind
+        self.buffer = buffer
+        self.scope = scope
+        self.calls = calls
+        #: Its place in the function's accesses, which is the order within one iteration.
+        self.position = 0
+        #: The operand that it goes through.
+        self.memref: Value | None = None
+        #: Which allocation of the buffer: the loop variables at the time that it was made.
+        self.instance: tuple[Form, ...] = ()
+        #: The element's subscripts in each space that it is known in, the buffer's own last.
+        self.cells: dict[Space, tuple[Form, ...]] = {}
+        #: For each `distinct_objects` that it goes through, which of the results it is.
+        self.promises: tuple[tuple[Space, int], ...] = ()
+        #: What else must hold: that `memref` is this buffer, and the range of each lane.
+        self.condition = TRUE
+        #: The subscripts as written, each with the size that it should stay below.
+        self.bounds: tuple[tuple[Form, ...], tuple[Form, ...]] = ((), ())
+        #: Whether it also stands for later runs of the same callee within its outermost call.
+        self.is_repeated = False
+        #: For an unknown effect, why it is not known and what would help.
+        self.reason = ""
+
+    @property
+    def site(self) -> Op:
+        """The op in the analysed function that performs it: its own, or the outermost call."""
+        return self.calls[0] if self.calls else self.op
+
+    @property
+    def domain(self) -> Condition:
+        return self.scope.domain & self.condition
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it bears on every element at once."""
+        return self.kind in ("allocate", "free")
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} of {self.buffer} at {self.op.location}>"
+
+
+class Loop:
+    """A loop op. One of the parallel kinds may have several dimensions."""
+
+    __slots__ = ("body", "dimensions", "end", "function", "obstacle", "op", "scope", "start")
+
+    def __init__(
+        self, op: Op, function: Function, scope: Scope, dimensions: list[Dimension]
+    ) -> None:
+        self.op = op
+        self.function = function
+        #: When the loop as a whole runs.
+        self.scope = scope
+        self.dimensions = dimensions
+        self.body = reduce(Scope.inside, dimensions, scope)
+        self.start = self.end = len(function.accesses)
+        #: Why its iterations are not defined, if they are not.
+        self.obstacle = ""
+
+    @property
+    def depth(self) -> int:
+        """The number of dimensions around it."""
+        return len(self.scope.dimensions)
+
+    @property
+    def depths(self) -> range:
+        """The positions of its own dimensions."""
+        return range(self.depth, self.depth + len(self.dimensions))
+
+    @property
+    def accesses(self) -> list[Access]:
+        return self.function.accesses[self.start : self.end]
+
+    def __repr__(self) -> str:
+        return repr(self.op)
+
+
+class Function:
+    """An op that is isolated from above, with everything that runs when it does."""
+
+    def __init__(self, op: Op, buffers: Buffers) -> None:
+        self.op = op
+        self.buffers = buffers
+        self.algebra = Algebra()
+        self.loops: list[Loop] = []
+        self.accesses: list[Access] = []
+        #: The term of each integer value of the function itself that is modelled.
+        self.scalars: dict[Value, Form | Condition] = {}
+        #: The sizes of the memref arguments.
+        self.sizes: dict[Value, tuple[Form, ...]] = {}
+        #: The read that gave each loaded integer.
+        self.loads: dict[Atom, Access] = {}
+        #: What the user assumes of the parameters.
+        self.context = TRUE
+        #: The isl name of each parameter that has been given one.
+        self.identifiers: dict[Atom, str] = {}
+
+
+def common_depth(a: Access, b: Access) -> int:
+    """Return the number of dimensions around both accesses."""
+    depth = 0
+    for x, y in zip(a.scope.dimensions, b.scope.dimensions, strict=False):
+        if x is not y:
+            break
+        depth += 1
+    return depth

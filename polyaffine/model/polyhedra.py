@@ -1,0 +1,98 @@
+"""Conditions as isl sets. Objects are built directly, so no name of the user's is ever parsed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import islpy as isl
+
+from polyaffine.model.terms import Atom, Condition, Form, at_least, equal
+
+_SET = isl.dim_type.set
+
+
+class Polyhedra:
+    """A union of `pieces`, none of them empty, with one set dimension for each atom."""
+
+    def __init__(self, pieces: list[isl.BasicSet], columns: dict[Atom, int]) -> None:
+        self.pieces = pieces
+        self._columns = columns
+        self._space = isl.Space.set_alloc(isl.DEFAULT_CONTEXT, 0, len(columns))
+        self._local = isl.LocalSpace.from_space(self._space)
+
+    @staticmethod
+    def of(condition: Condition, atoms: Sequence[Atom]) -> Polyhedra:
+        universe = Polyhedra([], {atom: column for column, atom in enumerate(atoms)})
+        universe.pieces.append(isl.BasicSet.universe(universe._space))
+        return universe & condition
+
+    def __and__(self, condition: Condition) -> Polyhedra:
+        return Polyhedra(self._restrict(self.pieces, condition), self._columns)
+
+    def _restrict(self, pieces: list[isl.BasicSet], condition: Condition) -> list[isl.BasicSet]:
+        if condition.kind == "any":
+            return [piece for part in condition.parts for piece in self._restrict(pieces, part)]
+        choices = [part for part in condition.conjuncts if part.kind == "any"]
+        if len(choices) < len(condition.conjuncts):
+            convex = isl.BasicSet.universe(self._space)
+            for part in condition.conjuncts:
+                if part.kind != "any":
+                    convex = convex.add_constraint(self._constraint(part))
+            pieces = [both for piece in pieces if not (both := piece.intersect(convex)).is_empty()]
+        for choice in sorted(choices, key=lambda part: part.size):
+            pieces = self._restrict(pieces, choice) if pieces else pieces
+        return pieces
+
+    def _constraint(self, comparison: Condition) -> isl.Constraint:
+        if comparison.kind == "==":
+            constraint = isl.Constraint.alloc_equality(self._local)
+        else:
+            constraint = isl.Constraint.alloc_inequality(self._local)
+        for atom, factor in comparison.form.terms:
+            constraint = constraint.set_coefficient_val(_SET, self._columns[atom], _val(factor))
+        return constraint.set_constant_val(_val(comparison.form.constant))
+
+    def maximum(self, form: Form) -> int | None:
+        """Return the greatest value of `form`, or None if there is none."""
+        objective = isl.Aff.zero_on_domain(self._local)
+        for atom, factor in form.terms:
+            column = self._columns[atom]
+            objective = objective.set_coefficient_val(isl.dim_type.in_, column, _val(factor))
+        values = [piece.max_val(objective) for piece in self.pieces]
+        if not values or not all(value.is_int() for value in values):
+            return None
+        return max(int(value.to_str()) for value in values) + form.constant
+
+    def minimum(self, form: Form) -> int | None:
+        negated = self.maximum(-form)
+        return None if negated is None else -negated
+
+    def least(self) -> dict[Atom, int] | None:
+        """Return the point that settles each atom in turn: early iterations, and values near 0."""
+        if not self.pieces:
+            return None
+        point = {}
+        left = self
+        for atom in self._columns:
+            value = left.minimum(atom.form) if atom.kind in ("induction", "lane") else None
+            if value is None:
+                value = (left & at_least(atom.form)).minimum(atom.form)
+            if value is None:
+                value = left.maximum(atom.form)
+            assert value is not None
+            point[atom] = value
+            left &= equal(atom.form, value)
+        return point
+
+    def projected(self, kept: int) -> isl.Set:
+        """Return the values that the first `kept` atoms take."""
+        union = isl.Set.empty(isl.Space.set_alloc(isl.DEFAULT_CONTEXT, 0, kept))
+        for piece in self.pieces:
+            union = union.union(piece.project_out(_SET, kept, len(self._columns) - kept).to_set())
+        return union
+
+
+def _val(number: int) -> isl.Val:
+    if -(2**62) < number < 2**62:
+        return isl.Val.int_from_si(isl.DEFAULT_CONTEXT, number)
+    return isl.Val.read_from_str(isl.DEFAULT_CONTEXT, str(number))

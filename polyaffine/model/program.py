@@ -1,0 +1,67 @@
+"""The model of a whole module."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from polyaffine.ir.module import Module
+from polyaffine.ir.source import Error
+from polyaffine.memory.buffers import Buffers
+from polyaffine.memory.flow import Flow
+from polyaffine.model.budget import DEFAULT_BUDGET, OverBudget
+from polyaffine.model.lowering import lower
+from polyaffine.model.nests import Function, Loop
+from polyaffine.model.systems import System
+
+
+class Options(NamedTuple):
+    #: Whether arguments may share memory with each other, and with globals.
+    may_alias: bool = False
+    #: Conditions on parameters, such as `n >= 1`.
+    assume: tuple[str, ...] = ()
+    #: The isl operations that one query may take.
+    budget: int = DEFAULT_BUDGET
+
+
+class Program:
+    def __init__(self, module: Module, options: Options = Options()) -> None:
+        self.module = module
+        self.options = options
+        self.functions: list[Function] = []
+        for unit in module.units:
+            buffers = Buffers(Flow(unit, module.table), may_alias=options.may_alias)
+            pending = [unit]
+            while pending:
+                function, inner = lower(pending.pop(), buffers)
+                self.functions.append(function)
+                pending.extend(reversed(inner))
+        #: Every loop, in source order.
+        self.loops: list[Loop] = sorted(
+            (loop for function in self.functions for loop in function.loops),
+            key=lambda loop: loop.op.start,
+        )
+        for text in options.assume:
+            self._assume(text)
+
+    def _assume(self, text: str) -> None:
+        from polyaffine.model.assumptions import Assumption
+
+        assumption = Assumption(text)
+        conditions = {function: assumption.condition(function) for function in self.functions}
+        if all(condition is None for condition in conditions.values()):
+            names = " and ".join(f"'{name}'" for name in dict.fromkeys(assumption.names))
+            raise Error(
+                f"cannot assume '{text}': no function in {self.module.source.file} has {names} "
+                "as a parameter"
+            )
+        for function, condition in conditions.items():
+            if condition is not None:
+                function.context &= condition
+                if self._is_contradictory(function):
+                    raise Error(f"cannot assume '{text}': no values satisfy the assumptions")
+
+    def _is_contradictory(self, function: Function) -> bool:
+        try:
+            return System(function.context, self.options.budget).is_empty()
+        except OverBudget:
+            return False

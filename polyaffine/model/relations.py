@@ -1,0 +1,87 @@
+"""Conditions as named isl maps and sets, for users and for the analyses that compose them.
+
+A tuple is named `S<line>_<column>` after its op, with one such part for each call on the way. Its
+dimensions are the induction variables around the op. The parameters are the atoms of level 0.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+
+import islpy as isl
+
+from polyaffine.model.budget import budget
+from polyaffine.model.nests import Access, Function
+from polyaffine.model.systems import System
+from polyaffine.model.terms import Atom, Form, all_of, equal
+
+_DIM = isl.dim_type
+_ISL_WORDS = frozenset(
+    "and ceil ceild exists false floor floord implies infinity infty max min mod nan not or rat "
+    "true".split()
+)
+
+
+def identifier(name: str, taken: Collection[str] = ()) -> str:
+    """Return `name` as an isl identifier that is none of `taken`."""
+    words = re.findall(r"[A-Za-z0-9_]+", name.replace("*", " times "))
+    base = "_".join(words) or "v"
+    base = "v" + base if base[0].isdigit() else base
+    while base.lower() in _ISL_WORDS or base in taken:
+        base += "_"
+    return base
+
+
+def parameter_name(atom: Atom, function: Function) -> str:
+    """Return the name of a parameter, which is the same in every relation of the function."""
+    if atom not in function.identifiers:
+        function.identifiers[atom] = identifier(atom.name, set(function.identifiers.values()))
+    return function.identifiers[atom]
+
+
+def parameters_of(system: System) -> list[Atom]:
+    return [atom for atom in system.atoms if atom.level == 0 and atom.kind != "affine"]
+
+
+def to_map(
+    system: System,
+    function: Function,
+    inputs: Sequence[Form],
+    outputs: Sequence[Form],
+    parameters: Sequence[Atom] | None = None,
+) -> isl.Map:
+    """Return `inputs -> outputs` over the solutions of `system`, with unnamed tuples.
+
+    Every other atom is existential, apart from `parameters`, by default those of level 0.
+    """
+    forms = [*inputs, *outputs]
+    columns = [function.algebra.atom("lane", "coordinate", 1) for _ in forms]
+    system &= all_of(equal(atom.form, form) for atom, form in zip(columns, forms, strict=True))
+    kept = parameters_of(system) if parameters is None else parameters
+    with budget(system.operations):
+        flat = system.polyhedra([*kept, *columns]).projected(len(kept) + len(columns))
+        relation = isl.Map.from_range(flat).move_dims(_DIM.param, 0, _DIM.out, 0, len(kept))
+        for position, atom in enumerate(kept):
+            relation = relation.set_dim_name(_DIM.param, position, parameter_name(atom, function))
+        return relation.move_dims(_DIM.in_, 0, _DIM.out, 0, len(inputs))
+
+
+def variables(access: Access) -> list[Form]:
+    """Return the coordinates of an instance of `access`."""
+    return [dimension.atom.form for dimension in access.scope.dimensions]
+
+
+def statement_name(access: Access) -> str:
+    places = (op.location for op in (*access.calls, access.op))
+    return "_".join(f"S{place.line}_{place.column}" for place in places)
+
+
+def named(relation: isl.Map, side: isl.dim_type, access: Access) -> isl.Map:
+    """Return `relation` with its input or output tuple named after `access`."""
+    taken = {relation.get_dim_name(_DIM.param, k) or "" for k in range(relation.dim(_DIM.param))}
+    for position, dimension in enumerate(access.scope.dimensions):
+        name = identifier(dimension.atom.name, taken)
+        taken.add(name)
+        relation = relation.set_dim_name(side, position, name)
+    return relation.set_tuple_name(side, statement_name(access))

@@ -1,0 +1,88 @@
+"""The integer solutions of a condition, together with the facts about each of its atoms."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from polyaffine.model import differences
+from polyaffine.model.budget import OverBudget, budget
+from polyaffine.model.terms import FALSE, Atom, Condition, Form, all_of, at_least
+
+if TYPE_CHECKING:
+    from polyaffine.model.polyhedra import Polyhedra
+
+#: isl's work per operation grows with the number of variables, which its budget does not count.
+MOST_VARIABLES = 200
+_LONGEST_DIFFERENCE_SYSTEM = 400
+
+Point = dict[Atom, int]
+
+#: The order in which `least` settles atoms.
+_RANK = {"input": 0, "unknown": 1, "induction": 2, "lane": 3, "affine": 4, "nonlinear": 4}
+
+
+class System:
+    """Each query raises `OverBudget` if it needs more than `operations` of isl."""
+
+    def __init__(self, condition: Condition, operations: int, also: Iterable[Form] = ()) -> None:
+        """The atoms of the forms `also` are variables, even if nothing constrains them."""
+        self.condition = condition
+        self.operations = operations
+        found: dict[Atom, None] = {}
+        facts = [condition]
+        pending = [*condition.forms(), *also]
+        while pending:
+            for atom, _ in pending.pop().terms:
+                if atom not in found:
+                    found[atom] = None
+                    facts.append(atom.facts)
+                    pending.extend(atom.operands)
+                    pending.extend(atom.facts.forms())
+            if len(found) > MOST_VARIABLES:
+                raise OverBudget(f"the question has more than {MOST_VARIABLES} variables")
+        self.atoms = sorted(found, key=lambda atom: (_RANK[atom.kind], atom.number))
+        self._whole = all_of(facts)
+        is_short = self._whole.size <= _LONGEST_DIFFERENCE_SYSTEM
+        self._arcs = differences.arcs_of(self._whole.conjuncts) if is_short else None
+
+    def __and__(self, condition: Condition) -> System:
+        also = (atom.form for atom in self.atoms)
+        return System(self.condition & condition, self.operations, also)
+
+    def polyhedra(self, leading: Sequence[Atom] = ()) -> Polyhedra:
+        """Return the solutions in isl, with `leading` as the first variables. Needs a `budget`."""
+        from polyaffine.model.polyhedra import Polyhedra
+
+        return Polyhedra.of(self._whole, list(dict.fromkeys((*leading, *self.atoms))))
+
+    def is_empty(self) -> bool:
+        if self._whole is FALSE:
+            return True
+        if self._arcs is not None:
+            return not differences.is_solvable(self._arcs)
+        with budget(self.operations):
+            return not self.polyhedra().pieces
+
+    def least(self) -> Point | None:
+        """Return the smallest solution: small parameters, then early iterations.
+
+        Parameters are not negative, if that is possible.
+        """
+        free = [atom for atom in self.atoms if atom.kind in ("input", "unknown")]
+        if self._arcs is not None:
+            point = differences.least_solution(self._arcs, dict.fromkeys(free, 0))
+            if point is not None and len(point) == len(self.atoms):
+                return point
+            if point is None and not differences.is_solvable(self._arcs):
+                return None
+        with budget(self.operations):
+            solutions = self.polyhedra()
+            natural = solutions & all_of(at_least(atom.form) for atom in free)
+            return (natural if natural.pieces else solutions).least()
+
+    def extremes(self, forms: Sequence[Form]) -> list[tuple[int | None, int | None]]:
+        """Return the least and greatest value of each form. The system must have a solution."""
+        with budget(self.operations):
+            solutions = System(self.condition, self.operations, forms).polyhedra()
+            return [(solutions.minimum(form), solutions.maximum(form)) for form in forms]
