@@ -38,6 +38,7 @@ _DEFAULT_OPS: dict[str, dict[str, Any]] = {
     **{name: {"latency": 4} for name in ("arith.mulf", "math.fma", "vector.fma")},
     **{name: {"latency": 12} for name in (*_DIVISIONS, "math.*")},
     **{name: {"latency": 1} for name in ("math.absf", "math.absi")},
+    "func.call": {"latency": 10},
 }
 
 
@@ -97,7 +98,7 @@ class Machine:
         return Cost(**merged)
 
     def fixes_latency(self, name: str) -> bool:
-        """Return whether the user gave a latency to this very op, whatever it holds or calls."""
+        """Return whether the user gave a latency to this very op, whatever it holds."""
         return "latency" in self._ops.get(name, ())
 
     def _entry(self, name: str, given: object) -> dict[str, Any]:

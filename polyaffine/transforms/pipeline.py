@@ -1,0 +1,107 @@
+"""Software pipelining: overlaps the iterations of loops, as a verified schedule says."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import get_args
+
+from polyaffine.dependence.graph import Graph
+from polyaffine.ir.edit import Editor
+from polyaffine.ir.loops import SEQUENTIAL_LOOPS
+from polyaffine.ir.module import Module
+from polyaffine.ir.nodes import Op
+from polyaffine.ir.source import Error
+from polyaffine.model.nests import Loop
+from polyaffine.model.program import Options, Program
+from polyaffine.schedule.loops import is_innermost, schedule_loop
+from polyaffine.schedule.machine import Machine
+from polyaffine.schedule.result import Schedule
+from polyaffine.schedule.supplied import (
+    LOOP_MARK,
+    Placements,
+    marked_placements,
+    placements_of,
+    verified_stages,
+)
+from polyaffine.transforms.pipelining.expansion import EpilogueMode, Expander
+from polyaffine.transforms.pipelining.plan import Obstacle, Plan
+from polyaffine.transforms.pipelining.ranges import trip_count
+
+
+def pipeline(
+    module: Module,
+    machine: Machine | None = None,
+    *,
+    loops: Iterable[Op] | None = None,
+    epilogue: EpilogueMode = "peel",
+    schedules: Mapping[Op, Schedule | Placements] | None = None,
+    annotate: bool = False,
+    exact: bool = False,
+    options: Options = Options(),
+) -> Module:
+    """Return `module` with loops pipelined. Each one that is left alone gets a remark.
+
+    The loops are `loops`, or else the keys of `schedules`, or else those that the text marks, or
+    else all the innermost ones. A loop follows its entry in `schedules`, or else its marks, or
+    else a schedule derived for `machine`. An Error is raised if the user's own cannot be followed.
+    """
+    if epilogue not in get_args(EpilogueMode):
+        raise Error(f"the epilogue must be 'peel' or 'predicate', not {epilogue!r}")
+    graph, editor = Graph(Program(module, options)), Editor(module)
+    expander = Expander(editor, epilogue, annotate)
+    chosen = _chosen(graph.program, loops, schedules)
+    holders = {outer for loop in chosen for outer in loop.op.ancestors()}
+    for loop in chosen:
+        given = _given(loop.op, schedules or {})
+        try:
+            if loop.op.name not in SEQUENTIAL_LOOPS:
+                raise Obstacle("only scf.for and affine.for can be")
+            if loop.op in holders:
+                raise Obstacle("a loop inside it is chosen too")
+            count = trip_count(loop.op)
+            placements = given
+            if placements is None:
+                placements = placements_of(schedule_loop(graph, loop, machine, exact=exact))
+            stages = verified_stages(graph, loop, placements)
+            if needless := _why_needless(count, stages):
+                editor.remark(loop.op, f"not pipelined: {needless}")
+            else:
+                expander.expand(Plan(loop.op, stages, loop.function.buffers.flow))
+        except Obstacle as obstacle:
+            if given is not None:
+                raise loop.op.error(f"this loop cannot be pipelined: {obstacle}") from None
+            editor.remark(loop.op, f"not pipelined: {obstacle}")
+    return editor.finish()
+
+
+def _chosen(
+    program: Program, loops: Iterable[Op] | None, schedules: Mapping[Op, object] | None
+) -> list[Loop]:
+    """Return the loops to pipeline, in source order."""
+    if loops is None:
+        loops = schedules
+    if loops is None:
+        marked = [op for op in program.module.walk() if LOOP_MARK in op.attributes]
+        loops = marked or [loop.op for loop in program.loops if is_innermost(loop.op)]
+    wanted = dict.fromkeys(loops)
+    known = {loop.op for loop in program.loops}
+    for op in (*wanted, *(schedules or ())):
+        if op not in known:
+            raise Error(f"{op!r} is not one of the loops of the module that is being pipelined")
+    return [loop for loop in program.loops if loop.op in wanted]
+
+
+def _given(loop: Op, schedules: Mapping[Op, Schedule | Placements]) -> Placements | None:
+    """Return the user's own schedule for `loop`, if there is one."""
+    if loop in schedules:
+        given = schedules[loop]
+        return placements_of(given) if isinstance(given, Schedule) else given
+    return marked_placements(loop) if LOOP_MARK in loop.attributes else None
+
+
+def _why_needless(count: int | None, stages: Mapping[Op, int]) -> str:
+    if count is not None and count < 2:
+        return "it runs only once" if count else "it never runs"
+    if not any(stages.values()):
+        return "its schedule has one stage, so no iterations overlap"
+    return ""

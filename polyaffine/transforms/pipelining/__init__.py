@@ -1,0 +1,1 @@
+"""Expands a loop and its schedule into a prologue, a kernel and an epilogue."""

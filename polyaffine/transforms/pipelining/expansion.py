@@ -1,0 +1,109 @@
+"""Replaces one loop by its pipelined form.
+
+A loop that is too short to fill the pipeline takes a branch to a plain copy of itself. So the
+prologue and a peeled epilogue need no predicates, and no access runs that the original did not run.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+from polyaffine.ir.edit import Editor
+from polyaffine.ir.nodes import Value
+from polyaffine.schedule.supplied import MARKS
+from polyaffine.transforms.pipelining.code import Code, assigned, returning
+from polyaffine.transforms.pipelining.plan import Obstacle, Plan
+from polyaffine.transforms.pipelining.ranges import Range, ranges
+from polyaffine.transforms.pipelining.sections import Context, Epilogue, Kernel, Prologue
+
+EpilogueMode = Literal["peel", "predicate"]
+
+#: The most that the stages, times the ops of the body, times the cases of the bounds, may be.
+LARGEST_EXPANSION = 50_000
+
+
+class Expander:
+    """Expands loops of one module, which must come in source order and not hold one another."""
+
+    def __init__(self, editor: Editor, epilogue: EpilogueMode, annotate: bool) -> None:
+        self._editor = editor
+        self._epilogue = epilogue
+        self._annotate = annotate
+        #: What stands for the results of the loops that are gone.
+        self._renamed: dict[Value, str] = {}
+
+    def expand(self, plan: Plan) -> None:
+        """Edit the loop of `plan`, or raise an Obstacle and edit nothing."""
+        loop = plan.loop
+        cases = ranges(loop, self._name)
+        size = (plan.depth + 1) * sum(1 for _ in loop.walk()) * len(cases)
+        if size > LARGEST_EXPANSION:
+            raise Obstacle(
+                f"its {plan.depth + 1} stages would take about {size} ops, "
+                f"and the limit is {LARGEST_EXPANSION}"
+            )
+        code = Code(self._editor, loop)
+        # An earlier block may use the results, in a loop whose new text is already written.
+        is_used_earlier = any(user.start < loop.start for v in loop.results for user in v.users)
+        if cases[0].count is None or is_used_earlier:
+            names = loop.source.text[loop.start : loop.name_start]
+            branch = self._branch(plan, cases, code)
+            code.ops.append(names + branch)
+        else:
+            results = self._pipelined(plan, cases[0], code)
+            for result, name in zip(loop.results, results, strict=True):
+                self._renamed[result] = name
+                self._editor.rename(result, name)
+        self._editor.replace(loop, "\n".join(code.ops))
+
+    def _name(self, value: Value) -> str:
+        return self._renamed.get(value, value.name)
+
+    def _branch(self, plan: Plan, cases: Sequence[Range], code: Code) -> str:
+        """Return branches to the first of `cases` that holds, and else to the plain loop."""
+        types = [result.type for result in plan.loop.results]
+        text = ""
+        for case in reversed(cases):
+            taken, otherwise = code.nested(), code.nested()
+            header = case.if_longer(code, plan.depth) + returning(types)
+            pipelined = taken.region(self._pipelined(plan, case, taken), types)
+            results = [self._editor.fresh(result.name) for result in plan.loop.results]
+            otherwise.ops.append(assigned(results) + (text or self._plain(plan, case, code)))
+            text = f"{header} {pipelined} else {otherwise.region(results, types)}"
+        return text
+
+    def _plain(self, plan: Plan, case: Range, code: Code) -> str:
+        """Return the loop as it was, less the marks that gave its schedule."""
+        block, body = plan.loop.body, code.nested()
+        names = self._renamed | {v: self._editor.fresh(v.name) for v in block.arguments}
+        body.ops = [
+            self._editor.clone(op, names, drop=MARKS) for op in block.ops if op in plan.stages
+        ]
+        initial = {names[c.argument]: self._name(c.initial) for c in plan.carried.values()}
+        yielded = [names.get(value, value.name) for value in block.yielded]
+        header = case.header(code, names[block.arguments[0]], 0)
+        return body.loop(header, initial, yielded, [result.type for result in plan.loop.results])
+
+    def _pipelined(self, plan: Plan, case: Range, code: Code) -> list[str]:
+        """Add the three sections to `code`, and return what stands for the loop's results."""
+        context = Context(plan, case, code, dict(self._renamed), self._annotate)
+        prologue, depth = Prologue(context), plan.depth
+        if case.count is not None and case.count <= depth:
+            # The pipeline never fills, so the prologue runs on until it is empty again.
+            prologue.run(range(-depth, case.count), ages=range(depth, depth - case.count, -1))
+            return prologue.carried_into(depth - case.count)
+        prologue.run(range(-depth, 0), ages=range(depth + 1))
+        kernel = Kernel(context, prologue)
+        epilogue = Epilogue(context, kernel)
+        if self._epilogue == "peel":
+            kernel.run(range(1), ages=range(depth + 1))
+            epilogue.run(range(depth), ages=range(1, depth + 1))
+            results = epilogue.carried_into(0)
+            loop = kernel.close(fewer=depth)
+        else:
+            kernel.run_predicated()
+            results = epilogue.carried_into(depth)
+            loop = kernel.close(fewer=0)
+        code.ops += [loop, *epilogue.code.ops]
+        return results

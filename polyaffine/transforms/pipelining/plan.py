@@ -1,0 +1,119 @@
+"""Decides which ops of a loop's body run in their stages, and which need other treatment."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from polyaffine.ir.loops import LOOPS, carried_values
+from polyaffine.ir.nodes import Op, Value
+from polyaffine.ir.validity import affine_operands, is_valid_dimension, is_valid_symbol
+from polyaffine.memory.flow import Flow
+
+_ALLOCATION_SCOPES = LOOPS | {"memref.alloca_scope"}
+
+
+class Obstacle(Exception):
+    """Why a loop cannot be pipelined."""
+
+
+class Plan:
+    """A loop, and the stage of each op of its body. `stages` lists them in the kernel's order."""
+
+    def __init__(self, loop: Op, stages: Mapping[Op, int], flow: Flow) -> None:
+        self.loop = loop
+        self.stages = stages
+        #: The last stage.
+        self.depth = max(stages.values())
+        self.carried = {carried.argument: carried for carried in carried_values(loop)}
+        self._flow = flow
+        self._invariant = self._invariant_ops()
+        #: Allocas that are made before the loop, and how many copies the iterations take in turn.
+        self.copies = dict(self._rotating_allocas())
+        addressing = self._addressing_ops()
+        sizes = self.makers(size for alloca in self.copies for size in alloca.operands)
+        early = {*addressing, *sizes, *(op for op in stages if op.name == "arith.constant")}
+        #: Invariant ops that run once, before the loop.
+        self.hoisted = [op for op in loop.body.ops if op in early and op in self._invariant]
+        #: An iter_arg is no affine dimension, so these ops run again in each stage that needs them.
+        self.recomputed = set(addressing) - self._invariant
+        apart = {*self.copies, *self.hoisted, *self.recomputed}
+        #: The other ops, in the kernel's order.
+        self.staged = [op for op in stages if op not in apart]
+        self._check_apply_symbols()
+
+    def holder(self, op: Op) -> Op:
+        """Return the op directly in the body that is `op`, or that holds it."""
+        return next(outer for outer in (op, *op.ancestors()) if outer.parent is self.loop)
+
+    def makers(self, values: Iterable[Value]) -> list[Op]:
+        """Return the ops directly in the body that `values` are computed from, in source order."""
+        found: set[Op] = set()
+        pending = list(values)
+        while pending:
+            op = pending.pop().op
+            if op and op not in found and self.loop.encloses(op):
+                found.add(op)
+                pending.extend(op.operands)
+        return sorted((op for op in found if op in self.stages), key=lambda op: op.start)
+
+    def _invariant_ops(self) -> set[Op]:
+        found: set[Op] = set()
+        for op in self.loop.body.ops:
+            is_pure = op.spec is not None and op.spec.effects == () and not op.regions
+            if is_pure and all(self._is_invariant(value, found) for value in op.operands):
+                found.add(op)
+        return found
+
+    def _is_invariant(self, value: Value, invariant: set[Op]) -> bool:
+        return value.op in invariant or not self.loop.defines_inside(value)
+
+    def _addressing_ops(self) -> list[Op]:
+        """Return the ops behind the operands that must be affine dimensions or symbols."""
+        inside = (inner for op in self.stages for inner in op.walk())
+        operands = [v for op in inside for v, role in affine_operands(op) if role != "apply symbol"]
+        ops = self.makers(operands)
+        for value in (*operands, *(value for op in ops for value in op.operands)):
+            op = value.op
+            is_repeatable = op in self._invariant or (op and op.name.startswith("affine."))
+            if value in self.carried or (op in self.stages and not is_repeatable):
+                raise Obstacle(f"an affine op needs {value.label}, which cannot be computed again")
+        return ops
+
+    def _check_apply_symbols(self) -> None:
+        """Copies of the body use the loop's inputs in place of its arguments and results."""
+        loop = self.loop
+        inputs = (*loop.operands, *loop.body.yielded)
+        for value in (*loop.body.arguments, *loop.results):
+            if any((value, "apply symbol") in affine_operands(user) for user in value.users):
+                for source in inputs:
+                    if is_valid_dimension(source, loop) and not is_valid_symbol(source, loop):
+                        raise Obstacle(
+                            f"affine.apply takes {value.label} as a symbol, "
+                            f"so the dimension {source.label} cannot stand in for it"
+                        )
+
+    def _rotating_allocas(self) -> Iterator[tuple[Op, int]]:
+        """An alloca dies with the kernel's iteration, which is before its later stages run."""
+        for alloca in self.loop.walk():
+            if alloca.name != "memref.alloca":
+                continue
+            if next(op for op in alloca.ancestors() if op.name in _ALLOCATION_SCOPES) is self.loop:
+                buffer = alloca.results[0]
+                stages = self._last_stage(buffer) - self.stages[self.holder(alloca)] + 1
+                is_fixed = all(self._is_invariant(v, self._invariant) for v in alloca.operands)
+                if is_fixed and alloca in self.stages:
+                    yield alloca, stages
+                elif stages > 1:
+                    why = "it is made inside another op" if is_fixed else "its size varies"
+                    raise Obstacle(
+                        f"the alloca {buffer.label} lives across stages, "
+                        f"and cannot have rotating copies because {why}"
+                    )
+
+    def _last_stage(self, buffer: Value) -> int:
+        """Return the last stage in which an iteration may use `buffer`, which it allocated."""
+        if self._flow.escapes(buffer):
+            return self.depth
+        users = (user for view in self._flow.derived(buffer) for user in view.users)
+        ops = (self.holder(op) for op in (buffer.owner, *users) if self.loop.encloses(op))
+        return max(self.stages.get(op, self.depth) for op in ops)
