@@ -42,6 +42,12 @@ _MAPS = {
     "affine.vector_load": ("indices", "map"),
     "affine.vector_store": ("indices", "map"),
 }
+#: The verifier takes a dimension even for a symbol of these subscripts.
+_LOOSE_SUBSCRIPTS = {
+    "affine.prefetch": ("indices",),
+    "affine.dma_start": ("src_indices", "dst_indices", "tag_indices"),
+    "affine.dma_wait": ("tag_indices",),
+}
 
 
 class Validity(NamedTuple):
@@ -75,15 +81,16 @@ def _scope_of(value: Value, at: Op | None) -> Op | None:
 
 
 def _is_scope(op: Op) -> bool:
-    return op.spec is not None and op.spec.affine_scope
+    return op.spec.affine_scope if op.spec else op.name == "gpu.launch"
 
 
 def affine_operands(op: Op) -> Iterator[tuple[Value, Role]]:
     """Yield each operand of `op` that the rules bind, with its role."""
     if op.name == "affine.apply":
         yield from ((v, "apply symbol") for v in op.operands[op.attributes["map"].dims :])
-    elif op.name in ("affine.prefetch", "affine.dma_start", "affine.dma_wait"):
-        yield from ((v, "dimension") for v in op.operands if v.type.kind == "index")
+    elif op.name in _LOOSE_SUBSCRIPTS:
+        groups = _LOOSE_SUBSCRIPTS[op.name]
+        yield from ((v, "dimension") for group in groups for v in op.group(group))
     elif op.name in _MAPS:
         group, *attributes = _MAPS[op.name]
         operands = iter(op.group(group) if group else op.operands)
@@ -123,8 +130,7 @@ class Scope:
         """Return whether `value` may be an operand in `role`."""
         level, cause, why = self._standing(value)
         if role == "apply symbol":
-            may_be_pure = cause.op is not None and (not cause.op.spec or bool(cause.op.regions))
-            valid = level == "symbol" or (level == "neither" and not may_be_pure)
+            valid = level == "symbol" or (level == "neither" and not _may_be_symbol(cause))
         else:
             valid = level in ("symbol", role)
         if cause is value:
@@ -172,7 +178,7 @@ class Scope:
         if op.name in _SIZES:
             return self._judge_size(value, op, inputs)
         if not self._is_pure(op):
-            why = f"is a result of {op.label}, which is not known to be pure, below the top level"
+            why = f"is a result of {op.label} below the top level, an op not known to be pure"
             return _Standing("neither", value, why)
         if all(standing.level == "symbol" for standing in inputs):
             return _Standing(
@@ -228,6 +234,12 @@ class Scope:
         op = self._resolve(value).op
         number = op.attributes.get("value") if op and op.name.endswith(".constant") else None
         return number if isinstance(number, int) else None
+
+
+def _may_be_symbol(value: Value) -> bool:
+    """Return whether the verifier, which knows more ops, may take `value` for a symbol."""
+    op = value.op
+    return value.block.region.op.spec is None or bool(op and (op.spec is None or op.regions))
 
 
 def _judge_argument(value: Value) -> _Standing:

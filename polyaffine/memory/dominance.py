@@ -1,0 +1,52 @@
+"""Which blocks of a region may run after which, and which definitions always come first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from polyaffine.ir.nodes import Block, Value
+
+
+def _successors(block: Block) -> list[Block]:
+    return [successor.block for successor in block.ops[-1].successors] if block.ops else []
+
+
+def reachable(starts: Iterable[Block], avoiding: Block | None = None) -> list[Block]:
+    """Return the blocks that branches lead to from `starts`, each after those that dominate it."""
+    found: dict[Block, None] = {}
+    pending = list(starts)
+    while pending:
+        block = pending.pop()
+        if block is not avoiding and block not in found:
+            found[block] = None
+            pending.extend(reversed(_successors(block)))
+    return list(found)
+
+
+def is_on_cycle(block: Block) -> bool:
+    """Return whether branches may lead from `block` back to it."""
+    return block in reachable(_successors(block))
+
+
+class Dominance:
+    """Answers whether one definition dominates another."""
+
+    def __init__(self) -> None:
+        self._bypassed: dict[Block, set[Block]] = {}
+
+    def precedes(self, a: Value, b: Value) -> bool:
+        """Return whether `a` can be used where `b` is defined."""
+        block, op = b.block, b.op
+        while block.region is not a.block.region:
+            op = block.region.op
+            if op.block is None or (op.spec and op.spec.isolated):
+                return False
+            block = op.block
+        if block is not a.block:
+            return block not in self._reached_without(a.block)
+        return op is not None and (a.op is None or a.op.start < op.start)
+
+    def _reached_without(self, block: Block) -> set[Block]:
+        if block not in self._bypassed:
+            self._bypassed[block] = set(reachable(block.region.blocks[:1], avoiding=block))
+        return self._bypassed[block]

@@ -1,0 +1,1 @@
+"""The parts of dealloc simplification: what is known of conditions, and what replaces an op."""

@@ -1,0 +1,114 @@
+"""The cheapest ops that do what one `bufferization.dealloc` does.
+
+That op frees each entry whose condition holds and which no retained value aliases, no buffer
+twice. Its result for a retained value is the OR of the conditions of the entries that alias it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from polyaffine.ir.nodes import Op, Value
+from polyaffine.memory.aliasing import Aliasing
+from polyaffine.transforms.deallocation.conditions import Conditions
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A buffer, which is owned if any of `conditions` holds."""
+
+    memref: Value
+    conditions: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class Dealloc:
+    entries: tuple[Entry, ...]
+    retained: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What replaces an op.
+
+    The result for its retained value `r` is the OR of `inherited[same[r]]` and of the results for
+    `same[r]` in `deallocs`.
+    """
+
+    deallocs: tuple[Dealloc, ...]
+    #: For each retained value, the first one that is surely the same buffer.
+    same: dict[Value, Value]
+    #: The conditions of the entries that were dropped for being that retained value.
+    inherited: dict[Value, list[Value]]
+
+
+def as_written(op: Op) -> Dealloc:
+    pairs = zip(op.group("memrefs"), op.group("conditions"), strict=True)
+    entries = tuple(Entry(memref, (condition,)) for memref, condition in pairs)
+    return Dealloc(entries, tuple(op.group("retained")))
+
+
+def plan(dealloc: Dealloc, aliasing: Aliasing, conditions: Conditions) -> Plan:
+    same = _representatives(dealloc.retained, aliasing)
+    inherited: dict[Value, list[Value]] = {retained: [] for retained in same.values()}
+    deallocs = []
+    freeable = {}
+    for entry in _merged_entries(dealloc.entries, aliasing, conditions):
+        answers = {r: aliasing.query(entry.memref, r).answer for r in inherited}
+        related = tuple(r for r, answer in answers.items() if answer != "no")
+        if "must" not in answers.values():
+            freeable[entry] = related
+        elif "may" in answers.values():
+            # Neither it nor an alias of it is freed, so it needs no check against other entries.
+            deallocs.append(Dealloc((entry,), related))
+        else:
+            for retained in related:
+                inherited[retained].extend(entry.conditions)
+    for group in _alias_groups(list(freeable), aliasing):
+        needed = {retained for entry in group for retained in freeable[entry]}
+        deallocs.append(Dealloc(group, tuple(r for r in inherited if r in needed)))
+    return Plan(tuple(deallocs), same, inherited)
+
+
+def _representatives(memrefs: Iterable[Value], aliasing: Aliasing) -> dict[Value, Value]:
+    """Map each memref to the first that must alias it."""
+    first: dict[Value, Value] = {}
+    for memref in memrefs:
+        twins = (m for m in first.values() if aliasing.query(m, memref).answer == "must")
+        first[memref] = next(twins, memref)
+    return first
+
+
+def _merged_entries(
+    entries: Iterable[Entry], aliasing: Aliasing, conditions: Conditions
+) -> list[Entry]:
+    """Return one entry for each buffer that may be owned."""
+    live = [
+        (entry.memref, condition)
+        for entry in entries
+        for condition in entry.conditions
+        if conditions.constant(condition) is not False
+    ]
+    first = _representatives((memref for memref, _ in live), aliasing)
+    owned: dict[Value, dict[Value, None]] = {}
+    for memref, condition in live:
+        owned.setdefault(first[memref], {})[condition] = None
+    return [Entry(memref, tuple(any_of)) for memref, any_of in owned.items()]
+
+
+def _alias_groups(entries: list[Entry], aliasing: Aliasing) -> list[tuple[Entry, ...]]:
+    """Split the entries as finely as keeps together any two that may alias, in their order."""
+    groups = []
+    while entries:
+        group = {entries[0]}
+        pending = [entries[0]]
+        while pending:
+            memref = pending.pop().memref
+            outside = (entry for entry in entries if entry not in group)
+            joining = [e for e in outside if aliasing.query(memref, e.memref).answer != "no"]
+            group.update(joining)
+            pending.extend(joining)
+        groups.append(tuple(entry for entry in entries if entry in group))
+        entries = [entry for entry in entries if entry not in group]
+    return groups

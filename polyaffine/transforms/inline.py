@@ -1,0 +1,117 @@
+"""Replaces calls by the bodies of their functions, wherever the result is valid.
+
+The work goes in rounds, and the text is read again after each. In one round a function is edited
+or copied but not both, so a chain of calls halves in length each time.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from polyaffine.ir.edit import Editor
+from polyaffine.ir.module import Module
+from polyaffine.ir.nodes import Op
+from polyaffine.ir.source import Diagnostic, Error
+from polyaffine.ir.symbols import references, symbol_name
+from polyaffine.memory.effects import called_body
+from polyaffine.transforms.inlining.body import Copy, Labels
+from polyaffine.transforms.inlining.callees import Callees
+from polyaffine.transforms.inlining.sites import Site, copied_ops, dependents, place
+
+#: A call stays if its copy would have more ops than this, and than the whole input has.
+MAX_INLINED_OPS = 5000
+
+
+@dataclass(frozen=True)
+class _Lineage:
+    """What is remembered of a call from round to round."""
+
+    #: The call of the input that it is, or is a copy of. Remarks point there.
+    original: Op
+    wanted: bool
+
+
+def inline(module: Module, *, loops: Iterable[Op] | None = None) -> Module:
+    """Return the module with its calls inlined, or only those inside `loops`.
+
+    A call that must stay gets a remark. A private function goes away with its last reference.
+    """
+    inside = None if loops is None else {op for loop in loops for op in loop.walk()}
+    if inside and any(op.source is not module.source for op in inside):
+        raise Error("the loops to inline into are not of this module")
+    lineages = [_Lineage(call, inside is None or call in inside) for call in _calls(module.walk())]
+    limit = max(MAX_INLINED_OPS, sum(1 for _ in module.walk()))
+    current = module
+    while (attempt := _Round(current, lineages, limit)).sites:
+        current, lineages = attempt.apply()
+    return current.with_remarks((*module.remarks, *attempt.remarks()))
+
+
+def _calls(ops: Iterable[Op]) -> Iterator[Op]:
+    return (op for op in ops if op.name == "func.call")
+
+
+class _Round:
+    """Chooses calls whose inlining does not bear on one another."""
+
+    def __init__(self, module: Module, lineages: list[_Lineage], limit: int) -> None:
+        self._module = module
+        self._lineages = dict(zip(_calls(module.walk()), lineages, strict=True))
+        self.sites: dict[Op, Site] = {}
+        self._kept: dict[Op, str] = {}
+        self._edited: set[Op] = set()
+        self._copied: set[Op] = set()
+        self._disturbed: set[Op] = set()
+        functions = {call: body for call in self._lineages if (body := called_body(call))}
+        callees = Callees(functions, limit)
+        # Smaller callees come first, so a function tends to be finished before it is copied.
+        for call in sorted(functions, key=lambda call: callees.sizes[functions[call]]):
+            function = functions[call]
+            if self._lineages[call].wanted and not self._must_wait(call, function):
+                outcome = callees.obstacle(function) or place(call, function)
+                if isinstance(outcome, Site):
+                    self._choose(outcome)
+                else:
+                    self._kept[call] = f"the call to @{symbol_name(function)} stays: {outcome}"
+
+    def _must_wait(self, call: Op, function: Op) -> bool:
+        is_in_copied = not self._copied.isdisjoint(call.ancestors())
+        return is_in_copied or function in self._edited or call in self._disturbed
+
+    def _choose(self, site: Site) -> None:
+        affected = dependents(site)
+        for op in affected:
+            # An apply that was checked against each of two new operands may not stand both.
+            if op in self.sites or (op.name == "affine.apply" and op in self._disturbed):
+                return
+        self.sites[site.call] = site
+        self._edited.update(site.call.ancestors())
+        self._copied.add(site.function)
+        self._disturbed.update(affected)
+
+    def apply(self) -> tuple[Module, list[_Lineage]]:
+        """Return the new module, and the lineages of its calls in source order."""
+        editor, labels = Editor(self._module), Labels(str(self._module))
+        unused = set(filter(self._becomes_unused, self._copied))
+        for function in unused:
+            editor.erase(function)
+        lineages = []
+        for call, lineage in self._lineages.items():
+            if site := self.sites.get(call):
+                Copy(site, editor, labels).write()
+                copies = _calls(copied_ops(site.function))
+                lineages += [_Lineage(self._lineages[copy].original, True) for copy in copies]
+            elif unused.isdisjoint(call.ancestors()):
+                lineages.append(lineage)
+        return editor.finish(), lineages
+
+    def _becomes_unused(self, function: Op) -> bool:
+        is_private = function.attributes.get("sym_visibility") == "private"
+        return is_private and all(op in self.sites for op in references(function))
+
+    def remarks(self) -> list[Diagnostic]:
+        """Return why the calls stay, once for each call of the input and reason."""
+        reasons = {(self._lineages[call].original, why) for call, why in self._kept.items()}
+        ordered = sorted(reasons, key=lambda reason: (reason[0].start, reason[1]))
+        return [call.diagnostic("remark", why) for call, why in ordered]

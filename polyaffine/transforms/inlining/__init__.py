@@ -1,0 +1,1 @@
+"""The parts of inlining: which functions, at which calls, and the text of a copy."""

@@ -1,0 +1,163 @@
+"""Whether a function's body can stand in the place of one call, and in what form."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+from polyaffine.ir.loops import SEQUENTIAL_LOOPS
+from polyaffine.ir.nodes import Op, Value
+from polyaffine.ir.validity import Role, Scope, affine_operands, affine_scope
+from polyaffine.memory.dominance import is_on_cycle, reachable
+from polyaffine.memory.effects import returned_values
+from polyaffine.memory.origins import BRANCHES
+
+_FUNCTIONS = ("func.func", "gpu.func", "llvm.func", "gpu.launch")
+_STACK_SCOPES = (*_FUNCTIONS, "memref.alloca_scope")
+_MULTI_BLOCK = (*_FUNCTIONS, "scf.execute_region")
+_SEQUENTIAL = BRANCHES | SEQUENTIAL_LOOPS | {"scf.while"}
+
+
+@dataclass(frozen=True)
+class Site:
+    """A call that can be inlined."""
+
+    call: Op
+    function: Op
+    #: Whether the body goes in a `memref.alloca_scope`.
+    scoped: bool = False
+    #: The allocas that go before `anchor`, which runs only once.
+    hoisted: tuple[Op, ...] = ()
+    anchor: Op | None = None
+
+    @property
+    def is_straight(self) -> bool:
+        """Whether the function is one block, which ends by returning."""
+        return len(self.function.regions[0].blocks) == 1 and bool(returned_values(self.function))
+
+    @property
+    def keeps_top_level(self) -> bool:
+        """Whether what stood at the top level of an affine scope still will."""
+        return not self.scoped and self.call.parent is affine_scope(self.call)
+
+
+def place(call: Op, function: Op) -> Site | str:
+    """Return how to inline the call, or else why it must stay."""
+    plain = Site(call, function)
+    if obstacle := _structural_obstacle(plain):
+        return obstacle
+    allocas = [op for op in copied_ops(function) if _lasts_until_return(op, function)]
+    if not allocas or _runs_once(call):
+        return _affine_obstacle(plain) or plain
+    obstacle = (
+        f"its stack buffer {allocas[0].results[0].label} would grow the stack each time the call "
+        "runs, and can be neither hoisted nor put in a memref.alloca_scope"
+    )
+    for site in _constant_stack_sites(plain, allocas):
+        if not (obstacle := _affine_obstacle(site)):
+            return site
+    assert obstacle
+    return obstacle
+
+
+def copied_ops(function: Op) -> Iterator[Op]:
+    """Yield the ops of a copy of the function's body, in the copy's order."""
+    for block in reachable([function.body]):
+        for op in block.ops:
+            yield from op.walk()
+
+
+def dependents(site: Site) -> list[Op]:
+    """Return the ops that use the call's results, or an index whose standing follows theirs."""
+    found = dict.fromkeys(user for result in site.call.results for user in result.users)
+    pending = [] if site.keeps_top_level else list(found)
+    while pending:
+        op = pending.pop()
+        results = () if op.name == "func.call" else op.results
+        for user in (u for r in results if r.type.kind in ("index", "memref") for u in r.users):
+            if user not in found:
+                found[user] = None
+                pending.append(user)
+    return list(found)
+
+
+def _structural_obstacle(site: Site) -> str | None:
+    call, function = site.call, site.function
+    if "no_inline" in call.attributes:
+        return "the call is marked no_inline"
+    assert call.parent and function.parent
+    if call.parent.spec is None and call.parent.name not in _FUNCTIONS:
+        return f"the call is inside the opaque op {call.parent.label}, whose rules are not known"
+    if not function.parent.encloses(call) and any("@" in op.text for op in copied_ops(function)):
+        return "it names symbols, which the caller's symbol table does not have"
+    if not site.is_straight and call.parent.name not in _MULTI_BLOCK:
+        return f"it has several blocks, but {call.parent.label} takes a single block"
+    return None
+
+
+def _lasts_until_return(op: Op, function: Op) -> bool:
+    """Return whether `op` takes stack that, once lowered, only the return gives back."""
+    if not op.name.endswith(".alloca"):
+        return False
+    return next(holder for holder in op.ancestors() if holder.name in _STACK_SCOPES) is function
+
+
+def _path_to_stack_scope(call: Op) -> list[Op]:
+    """Return the call and the ops around it, up to the one that gives stack back."""
+    return [call, *takewhile(lambda op: op.name not in _STACK_SCOPES, call.ancestors())]
+
+
+def _runs_once(call: Op) -> bool:
+    path = _path_to_stack_scope(call)
+    is_cyclic = any(op.block and is_on_cycle(op.block) for op in path)
+    return not is_cyclic and all(op.name in BRANCHES for op in path[1:])
+
+
+def _constant_stack_sites(plain: Site, allocas: list[Op]) -> Iterator[Site]:
+    """Yield the ways to keep the stack from growing, best first.
+
+    A scope keeps the buffer private to its iteration. But MLIR cannot lower a scope that holds
+    control flow, or one whose results change type in lowering.
+    """
+    call, function = plain.call, plain.function
+    is_flat = plain.is_straight and not any(map(_may_become_control_flow, function.body.ops))
+    if is_flat and all(result.type.kind in ("integer", "float") for result in call.results):
+        yield Site(call, function, scoped=True)
+    path = _path_to_stack_scope(call)
+    is_fixed = all(op.block is function.body and not op.operands for op in allocas)
+    if is_fixed and all(op.name in _SEQUENTIAL for op in path[1:]):
+        outermost = path[-1]
+        assert outermost.parent
+        entry = outermost.parent.body
+        anchor = outermost if outermost.block is entry else entry.ops[-1]
+        yield Site(call, function, hoisted=tuple(allocas), anchor=anchor)
+
+
+def _may_become_control_flow(op: Op) -> bool:
+    return bool(op.regions) or op.name.startswith(("func.call", "linalg.", "vector.transfer_"))
+
+
+def _affine_obstacle(site: Site) -> str | None:
+    """Return an affine operand that inlining would make invalid, in the callee or the caller."""
+    if site.keeps_top_level:
+        return None
+    call, function = site.call, site.function
+    replaced = dict(zip(function.body.arguments, call.operands, strict=True))
+    moved = [op for op in copied_ops(function) if affine_scope(op) is function]
+    uses = [(op, *operand) for op in moved for operand in affine_operands(op)]
+    if site.is_straight and not site.scoped:
+        replaced.update(zip(call.results, function.body.yielded, strict=True))
+        uses += _apply_symbols(dependents(site))
+    scope = Scope(affine_scope(call), function, replaced)
+    for op, value, role in uses:
+        if not (validity := scope.check(value, role)):
+            needed = "dimension" if role == "dimension" else "symbol"
+            return f"{op.label} needs a valid {needed}, but once inlined, {validity.reason}"
+    return None
+
+
+def _apply_symbols(ops: list[Op]) -> list[tuple[Op, Value, Role]]:
+    """Return the only uses that take a call's result, but would not take a dimension."""
+    applies = (op for op in ops if op.name == "affine.apply")
+    return [(op, *operand) for op in applies for operand in affine_operands(op)]

@@ -1,0 +1,177 @@
+"""Dealloc simplification, judged by an interpreter of the op's definition."""
+
+import pytest
+
+from polyaffine.ir.reader import parse
+from polyaffine.transforms.deallocs import simplify_deallocs
+from tests.support.dealloc_programs import (
+    SPLIT,
+    alias_checks,
+    alias_checks_after_mlir,
+    explicit_programs,
+    owned_programs,
+)
+from tests.support.heap import Run, assert_same_frees
+from tests.support.tools import CASES, corpus, mlir_opt
+
+T = "memref<4xf32>"
+
+
+def deallocs(module):
+    """Return the entries and the retained values of each op that is left."""
+    ops = (op for op in module.walk() if op.name == "bufferization.dealloc")
+    return [
+        tuple(" ".join(v.name for v in op.group(g)) for g in ("memrefs", "retained")) for op in ops
+    ]
+
+
+def returned(module):
+    """Return the conditions that the last function returns, with constants as their values."""
+    *_, end = (op for op in module.walk() if op.name == "func.return")
+    flags = (value for value in end.operands if value.type.text == "i1")
+    return [v.op.attributes.get("value", v.op.name) if v.op else v.name for v in flags]
+
+
+def case(name):
+    module = parse((CASES / f"dealloc-{name}.mlir").read_text())
+    simplified = simplify_deallocs(module)
+    mlir_opt(simplified)
+    return module, simplified
+
+
+def test_an_entry_that_is_retained_goes_away():
+    _, simplified = case("entry-is-retained")
+    assert (deallocs(simplified), returned(simplified)) == ([], ["%p", False])
+
+
+def test_an_entry_stays_if_another_retained_value_may_alias_it():
+    module, simplified = case("retained-may-alias")
+    assert str(simplified) == str(module)
+
+
+def test_a_handle_that_went_through_memory_keeps_its_buffer_alive():
+    run = Run(case("handle-through-memory")[1], [])
+    assert run.results[1] is True
+    assert not run.freed
+
+
+def test_a_buffer_that_is_listed_twice_has_one_entry():
+    _, simplified = case("listed-twice")
+    assert deallocs(simplified) == [("%a", ""), ("%b", "")]
+    assert "arith.ori %p, %q" in str(simplified)
+
+
+def test_two_generations_of_one_alloc_are_told_apart():
+    module, simplified = case("two-generations")
+    assert (deallocs(simplified), returned(simplified)) == ([("%older", "")], [False])
+    assert_same_frees(module, simplified)
+
+
+def function(body):
+    return f"""memref.global @g : {T}
+func.func @f(%A: {T}, %B: {T}, %p: i1, %q: i1) -> i1 {{
+  %true = arith.constant true
+  %false = arith.constant false
+  %a = memref.alloc() {{site = 1}} : {T}
+  {body}
+  return %r : i1
+}}"""
+
+
+def dealloc(entries, conditions, retained, results="%r"):
+    def typed(names):
+        return f"{', '.join(names.split())} : {', '.join(T for _ in names.split())}"
+
+    retain = f"retain ({typed(retained)})"
+    return f"{results} = bufferization.dealloc ({typed(entries)}) if ({conditions}) {retain}"
+
+
+BASE = f"""%base, %o, %s, %t = memref.extract_strided_metadata %a
+    : {T} -> memref<f32>, index, index, index
+  %r = bufferization.dealloc (%base : memref<f32>) if (%p)"""
+DEALLOC = "bufferization.dealloc"
+
+
+@pytest.mark.parametrize(
+    ("body", "left", "result"),
+    [
+        (f"{BASE} retain (%a : {T})", [], "%p"),
+        (f"{BASE} retain (%A : {T})\nmemref.dealloc %a : {T}", [("%a", "")], False),
+        (f"{BASE} retain (%A : {T})", [], False),
+        (dealloc("%A %A", "%p, %q", "%A"), [], "arith.ori"),
+        (dealloc("%A", "%false", "%B"), [], False),
+        (dealloc("%A", "%true", "%A %B", "%r, %s"), [("%A", "%A %B")], True),
+        (dealloc("%A", "%p", "%B %B", "%s, %r"), [("%A", "%B")], DEALLOC),
+        (dealloc("%A %B", "%p, %q", "%a"), [("%A %B", "")], False),
+        (dealloc("%A %B", "%p, %q", "%A"), [("%B", "%A")], "arith.ori"),
+        (
+            f"%x = arith.select %p, %a, %A : {T}\n%y = memref.alloc() : {T}\n"
+            + dealloc("%a %B %y", "%p, %q, %q", "%x %y", "%r, %s"),
+            [("%a", "%x"), ("%B", "%x")],
+            "arith.ori",
+        ),
+        (dealloc("%A", "%p", "%a", "%s") + "\n" + dealloc("%B", "%s", "%A"), [("%A", "")], False),
+        (f"%r = bufferization.dealloc retain (%A : {T})", [], False),
+    ],
+)
+def test_each_rewrite(body, left, result):
+    module = parse(function(body))
+    simplified = simplify_deallocs(module)
+    assert (deallocs(simplified), returned(simplified)) == (left, [result])
+    assert "extract_strided_metadata" not in str(simplified)
+    assert_same_frees(module, simplified)
+
+
+def test_a_result_may_be_used_above_its_definition():
+    module = parse(
+        function(f"""cf.br ^first
+^second:
+  {dealloc("%B", "%s", "%B")}
+  cf.br ^end
+^first:
+  {dealloc("%A", "%q", "%A", "%s")}
+  cf.br ^second
+^end:""")
+    )
+    assert returned(simplify_deallocs(module)) == ["%q"]
+
+
+def test_generic_form_crlf_attributes_and_locations_survive():
+    text = function(dealloc("%A %A", "%p, %q", "%B") + ' {note = "mine"} loc("x.c":1:2)')
+    generic = mlir_opt(text, "--mlir-print-op-generic", "--mlir-print-debuginfo")
+    for form in (text, generic):
+        simplified = simplify_deallocs(parse(form.replace("\n", "\r\n")))
+        assert alias_checks(simplified) == 1
+        assert "\n" not in str(simplified).replace("\r\n", "")
+        printed = mlir_opt(simplified, "--mlir-print-debuginfo", "--mlir-print-local-scope")
+        assert '{note = "mine"} loc("x.c":1:2)' in printed
+
+
+@pytest.mark.parametrize("programs", [owned_programs, explicit_programs])
+def test_generated_programs_free_the_same_buffers_with_no_more_checks_than_mlir(programs):
+    texts = programs(range(30))
+    ours = [simplify_deallocs(parse(text)) for text in texts]
+    mlir_opt(SPLIT.join(map(str, ours)), "--split-input-file")
+    saved = 0
+    for text, simplified in zip(texts, ours, strict=True):
+        assert_same_frees(parse(text), simplified, trips=(0, 3))
+        assert str(simplify_deallocs(simplified)) == str(simplified)
+        if (theirs := alias_checks_after_mlir(text)) is not None:
+            assert alias_checks(simplified) <= theirs, text
+            saved += theirs - alias_checks(simplified)
+    assert saved > 0
+
+
+def test_each_chunk_of_a_split_file_is_simplified_alone():
+    texts = explicit_programs(range(3))
+    together = simplify_deallocs(parse(SPLIT.join(texts), split=True))
+    assert alias_checks(together) == sum(alias_checks(simplify_deallocs(parse(t))) for t in texts)
+    mlir_opt(together, "--split-input-file")
+
+
+@pytest.mark.parametrize("path", corpus("buddy-mlir/next-attention-loop.mlir"), ids=str)
+def test_a_real_kernel_needs_no_check(path):
+    owned = parse(mlir_opt(path.read_text(), "--ownership-based-buffer-deallocation"))
+    simplified = simplify_deallocs(owned)
+    assert alias_checks(owned) > alias_checks(simplified) == 0
+    mlir_opt(simplified)

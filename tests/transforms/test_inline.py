@@ -1,0 +1,336 @@
+"""Inlining, judged by mlir-opt's verifier and by running."""
+
+import re
+
+import pytest
+
+from polyaffine.ir.reader import parse
+from polyaffine.ir.source import Error
+from polyaffine.ir.symbols import symbol_name
+from polyaffine.transforms.inline import MAX_INLINED_OPS, inline
+from tests.support.call_programs import call_program
+from tests.support.runner import Call, assert_same
+from tests.support.tools import CASES, corpus, mlir_opt, shared
+
+A = "memref<16xi32>"
+FILL = f"""affine.for %j = 0 to 16 {{ affine.store %x, %tmp[%j] : {A} }}
+  %y = affine.load %tmp[3] : {A}
+  affine.store %y, %A[%k] : {A}"""
+EARLY_RETURN = f"""%p = arith.cmpi slt, %k, %n : index
+  cf.cond_br %p, ^inlined0, ^bb1
+^inlined0:
+  return %k : index
+^bb1:
+  memref.store %x, %A[%k] : {A}"""
+LOOP = "affine.for %i = 0 to 4 { CALL }"
+PARALLEL = "affine.parallel (%i) = (0) to (4) { CALL }"
+SCF = "scf.for %i = %c0 to %n step %c1 { CALL }"
+
+
+def program(body, site=LOOP, returns="%n", after="", attributes=""):
+    """Return `@f`, which calls `@g(%A, %i, %n, %x)` in `site`."""
+    call = f"%r = func.call @g(%A, %i, %n, %x) : ({A}, index, index, i32) -> index\n{after}"
+    return f"""func.func private @g(%A: {A}, %k: index, %n: index, %x: i32) -> index {attributes} {{
+  %c0 = arith.constant 0 : index
+  {body}
+  return {returns} : index
+}}
+func.func @f(%A: {A}, %n: index, %x: i32) {{
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  {site.replace("CALL", call)}
+  return
+}}
+"""
+
+
+def calls(module):
+    """Return the caller and the callee of each call."""
+    ops = (op for op in module.walk() if op.name == "func.call")
+    return [
+        (symbol_name(next(filter(symbol_name, op.ancestors()))), op.attributes["callee"].path[-1])
+        for op in ops
+    ]
+
+
+def functions(module):
+    return [symbol_name(op) for op in module.walk() if op.name == "func.func"]
+
+
+INLINED = {
+    "guard": program(
+        f"affine.if affine_set<(d)[s] : (s - d >= 0)>(%k)[%n] {{ affine.store %x, %A[%k] : {A} }}"
+    ),
+    "dim": program(
+        f"%d = memref.dim %A, %c0 : {A}\n"
+        f"affine.for %j = 0 to %d {{ affine.store %x, %A[%j] : {A} }}"
+    ),
+    "pure symbol": program(
+        f"%m = arith.addi %n, %n : index\naffine.store %x, %A[symbol(%m)] : {A}"
+    ),
+    "heap": program(f"%tmp = memref.alloc() : {A}\n{FILL}\nmemref.dealloc %tmp : {A}", PARALLEL),
+    "hoisted": program(f"%tmp = memref.alloca() : {A}\n{FILL}"),
+    "scoped": program(
+        f"%t = memref.alloca(%n) : memref<?xi32>\naffine.store %x, %A[%k] : {A}",
+        PARALLEL,
+        "%x",
+        f"affine.store %r, %A[%i + 4] : {A}",
+    )
+    .replace("-> index", "-> i32")
+    .replace("%x : index", "%x : i32"),
+    "blocks": program(
+        EARLY_RETURN,
+        "%i = arith.addi %n, %c1 : index\nCALL",
+        after=f"affine.store %x, %A[symbol(%r)] : {A}",
+    ),
+    "blocks in a region": program(
+        EARLY_RETURN, SCF.replace("CALL", "scf.execute_region { CALL scf.yield }")
+    ),
+    "one value twice": program(f"affine.store %x, %A[%k * symbol(%n) mod 16] : {A}").replace(
+        "%A, %i, %n", "%A, %n, %n"
+    ),
+    "result meets operand": program(
+        "",
+        "%i = arith.constant 0 : index CALL",
+        after=f"affine.store %x, %A[%r * symbol(%n) mod 16] : {A}",
+    ),
+    "returned parameter": program("", SCF, "%k", f"memref.store %x, %A[%r] : {A}"),
+}
+KEPT = {
+    "%k is replaced by %i, which is an induction variable": program("affine.for %j = 0 to %k {}"),
+    "dimension.*block argument of scf.for": program(f"affine.store %x, %A[%k] : {A}", SCF),
+    "affine.apply needs a valid symbol.*%k": program("affine.apply affine_map<()[s] -> (s)>()[%k]"),
+    "affine.apply needs a valid symbol.*%r": program(
+        "", returns="%k", after="affine.apply affine_map<()[s] -> (s)>()[%r]"
+    ),
+    "%m depends on %x, which is not of type index": program(
+        "%m = arith.index_cast %x : i32 to index\naffine.for %j = 0 to %m {}"
+    ),
+    "%m is a result of arith.divsi": program(
+        "%m = arith.divsi %n, %n : index\naffine.for %j = 0 to %m {}"
+    ),
+    "several blocks, but affine.for": program(EARLY_RETURN),
+    "opaque op my.op": program('"my.op"() : () -> ()'),
+    "inside the opaque op my.region": program(
+        "", LOOP.replace("CALL", '"my.region"() ({ CALL "my.end"() : () -> () }, {}) : () -> ()')
+    ),
+    "it is marked no_inline": program("", attributes="attributes {no_inline}"),
+    "call is marked no_inline": program("").replace("%x) : (", "%x) {no_inline} : ("),
+    "%tmp would grow the stack": program(f"%tmp = memref.alloca() : {A}\n{FILL}", PARALLEL),
+}
+
+
+def numbered(text, number):
+    return re.sub(r"@([fg])\b", rf"@\g<1>{number}", text)
+
+
+def test_bodies_are_inlined_and_compute_the_same():
+    text = "".join(numbered(text, k) for k, text in enumerate(INLINED.values()))
+    inlined = inline(parse(text))
+    assert (inlined.remarks, calls(inlined)) == ((), [])
+    assert functions(inlined) == [f"f{k}" for k in range(len(INLINED))]
+    assert_same(text, inlined, [Call(name, n, 77) for name in functions(inlined) for n in (1, 5)])
+
+
+@pytest.mark.parametrize("reason", KEPT)
+def test_a_call_stays_with_a_remark(reason):
+    module = parse(KEPT[reason])
+    inlined = inline(module)
+    (remark,) = inlined.remarks
+    assert str(inlined) == str(module)
+    assert re.search(reason, remark.message)
+    assert "func.call @g" in remark.source_line
+
+
+def test_the_kept_examples_are_valid_mlir():
+    assert mlir_opt("// -----\n".join(KEPT.values()), "--split-input-file")
+
+
+def test_a_nested_affine_scope_makes_symbols_of_what_is_outside_it():
+    launch = """gpu.launch blocks(%bx, %by, %bz) in (%gx = %n, %gy = %n, %gz = %n)
+        threads(%tx, %ty, %tz) in (%sx = %n, %sy = %n, %sz = %n) {
+      affine.for %unused = 0 to 2 { CALL } gpu.terminator }"""
+    inlined = inline(parse(program("affine.for %j = 0 to %k {}", LOOP.replace("CALL", launch))))
+    assert functions(inlined) == ["f"]
+    mlir_opt(inlined)
+
+
+def case(name):
+    text = (CASES / f"inline-{name}.mlir").read_text()
+    inlined = inline(parse(text))
+    mlir_opt(inlined)
+    return text, inlined
+
+
+@pytest.mark.parametrize("name", ["loop-into-affine-for", "under-scf-for"])
+def test_cases_that_leave_no_call(name):
+    text, inlined = case(name)
+    assert functions(inlined) == ["f"]
+    assert_same(text, inlined, [Call("f")])
+
+
+def test_a_symbol_that_would_vary_keeps_its_call():
+    _, inlined = case("symbol-becomes-variant")
+    assert calls(inlined) == [("f", "prefix")]
+    assert "%len" in inlined.remarks[0].message
+
+
+@pytest.mark.parametrize("name", ["alloca-into-affine-for", "alloca-into-cfg-loop"])
+def test_the_stack_does_not_grow(name):
+    text, inlined = case(name)
+    assert not calls(inlined)
+    mlir_opt(inlined, "--lower-affine", "--convert-scf-to-cf")
+    assert_same(text, inlined, [Call("f", 5, 100_000)])
+
+
+@pytest.mark.parametrize(
+    "site",
+    [
+        LOOP,
+        "%i = arith.constant 1 : index\ncf.br ^again\n^again: CALL cf.br ^again\n^end:",
+        """%i = arith.constant 1 : index
+           %p = arith.constant false
+           scf.while : () -> () { CALL scf.condition(%p) } do { scf.yield }""",
+    ],
+)
+def test_an_alloca_beside_loops_is_hoisted_to_the_entry_block(site):
+    inlined = inline(parse(program(f"%tmp = memref.alloca() : {A}\n{FILL}", site)))
+    (alloca,) = (op for op in inlined.walk() if op.name == "memref.alloca")
+    assert symbol_name(alloca.parent) == "f"
+    assert alloca.block is alloca.parent.body
+    mlir_opt(inlined, "--lower-affine", "--convert-scf-to-cf")
+
+
+def test_upstream_calls_that_mlir_inlines_are_inlined():
+    text = shared("corpus/llvm-upstream/Affine/inlining.mlir").read_text()
+    inlined = inline(parse(text, split=True))
+    theirs = mlir_opt(text, "--split-input-file", "--inline=default-pipeline=''")
+    assert set(calls(inlined)) < set(calls(parse(theirs, split=True)))
+    assert ("no_inline_not_top_level", "func_top_level") in calls(inlined)
+    assert "%0 is a result of func.call" in inlined.remarks[-1].message
+    mlir_opt(inlined, "--split-input-file")
+
+
+@pytest.mark.parametrize("path", corpus("polybench/pluto-calls/*.mlir"), ids=lambda p: p.stem)
+def test_polybench_statements_are_inlined(path):
+    text = path.read_text()
+    inlined = inline(parse(text))
+    (kernel,) = functions(inlined)
+    assert not calls(inlined)
+    assert_same(text, inlined, [Call(kernel, size=256)])
+
+
+def test_generated_programs_verify_and_compute_the_same():
+    seeds = range(30)
+    texts = [call_program(seed) for seed in seeds]
+    inlined = [inline(parse(text)) for text in texts]
+    assert sum(len(module.remarks) for module in inlined) > 20
+    assert sum(len(functions(module)) < 4 for module in inlined) > 10
+    runs = [Call(f"main{seed}", a, b) for seed in seeds for a, b in ((1, 4), (5, 2))]
+    assert_same("".join(texts), "".join(map(str, inlined)), runs)
+
+
+def chain(depth, width):
+    call = "%{} = call @f{}(%{}) : (i32) -> i32"
+    levels = [
+        "func.func private @f0(%0: i32) -> i32 { %1 = arith.addi %0, %0 : i32 return %1 : i32 }"
+    ]
+    for k in range(1, depth + 1):
+        body = "\n".join(call.format(n + 1, k - 1, n) for n in range(width))
+        heading = f"func.func {'private' * (k < depth)} @f{k}(%0: i32) -> i32"
+        levels.append(f"{heading} {{\n{body}\nreturn %{width} : i32\n}}")
+    return parse("\n".join(levels))
+
+
+def test_a_deep_chain_of_calls_becomes_one_function():
+    inlined = inline(chain(1200, 1))
+    assert [op.name for op in inlined.walk()][1:] == ["func.func", "arith.addi", "func.return"]
+
+
+def test_output_does_not_grow_exponentially():
+    inlined = inline(chain(40, 2))
+    assert sum(1 for _ in inlined.walk()) < 3 * MAX_INLINED_OPS
+    assert f"limit of {MAX_INLINED_OPS} ops" in inlined.remarks[0].message
+    mlir_opt(inlined)
+
+
+def test_recursion_stays_but_what_it_calls_is_inlined():
+    inlined = inline(
+        parse("""
+        func.func private @leaf() { return }
+        func.func private @a() { call @b() : () -> ()  call @leaf() : () -> ()  return }
+        func.func private @b() { call @a() : () -> ()  return }""")
+    )
+    assert calls(inlined) == [("a", "b"), ("b", "a")]
+    assert all("recursive" in remark.message for remark in inlined.remarks)
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        "%c = func.constant @g : () -> ()",
+        '"my.op"() {impl = [{to = @g}]} : () -> ()',
+        "my.launch @g",
+        "%c = arith.constant {uses = #named} 1 : i32",
+        '"my.op"() {impl = #my.wrapped<@g>} : () -> ()',
+    ],
+)
+def test_a_private_function_that_is_still_named_stays(reference):
+    text = f"""#named = [@g]
+        func.func private @g() {{ return }}
+        func.func private @unused_before() {{ return }}
+        func.func @f() {{ call @g() : () -> ()
+          {reference}
+          return }}"""
+    inlined = inline(parse(text))
+    assert (calls(inlined), functions(inlined)) == ([], ["g", "unused_before", "f"])
+
+
+def test_a_callee_in_another_symbol_table_must_name_no_symbol():
+    inlined = inline(
+        parse("""
+        module @m {
+          memref.global @table : memref<i32>
+          func.func @plain() { return }
+          func.func @names() { %t = memref.get_global @table : memref<i32>  return }
+        }
+        func.func @f() { call @m::@plain() : () -> ()  call @m::@names() : () -> ()  return }""")
+    )
+    assert calls(inlined) == [("f", "names")]
+    assert "symbol table" in inlined.remarks[0].message
+
+
+NESTED = """func.func private @ext()
+func.func private @leaf() { call @ext() : () -> ()  return }
+func.func @mid() { call @leaf() : () -> ()  return }
+func.func @f() {
+  call @mid() : () -> ()
+  affine.for %i = 0 to 4 { func.call @mid() : () -> () }
+  return
+}
+"""
+
+
+def test_loops_narrow_the_work_to_what_comes_to_stand_in_them():
+    module = parse(NESTED)
+    inlined = inline(module, loops=[op for op in module.walk() if op.name == "affine.for"])
+    assert calls(inlined) == [("leaf", "ext"), ("mid", "leaf"), ("f", "mid"), ("f", "ext")]
+    mlir_opt(inlined)
+    assert str(inline(module, loops=[])) == NESTED
+    with pytest.raises(Error, match="not of this module"):
+        inline(inlined, loops=[op for op in module.walk() if op.name == "affine.for"])
+
+
+def test_the_syntax_of_2021_is_kept():
+    inlined = inline(parse(NESTED.replace("func.func", "func").replace("func.call", "call")))
+    assert {callee for _, callee in calls(inlined)} == {"ext"}
+    assert "func." not in str(inlined)
+
+
+def test_generic_form_with_locations_and_crlf():
+    text = "".join(numbered(text, k) for k, text in enumerate(INLINED.values()))
+    generic = mlir_opt(text, "--mlir-print-op-generic", "--mlir-print-debuginfo")
+    inlined = inline(parse(generic.replace("\n", "\r\n")))
+    assert not calls(inlined)
+    assert "\n" not in str(inlined).replace("\r\n", "")
+    assert mlir_opt(inlined) == mlir_opt(inline(parse(text)))
