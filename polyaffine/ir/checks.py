@@ -10,20 +10,31 @@ from typing import Any
 
 from polyaffine.ir.affine import AffineMap, IntegerSet
 from polyaffine.ir.nodes import DYNAMIC, Block, Op, SymbolRef, Value, Verbatim
-from polyaffine.ir.spec import OpSpec, Selector
+from polyaffine.ir.spec import OpSpec, Selector, grouping
 from polyaffine.ir.types import INDEX, UNKNOWN, Type
 
 Check = Callable[[Op], None]
 
 
-def _list_of(test: Callable[[Any], bool]) -> Callable[[Any], bool]:
-    return lambda value: type(value) is tuple and all(map(test, value))
+class UnknownForm(Exception):
+    """The op is valid in another version of MLIR, and is taken as opaque."""
+
+
+def make_opaque(op: Op) -> None:
+    """Forget what the table says of `op`. Its name changes, so that nothing takes it for one."""
+    op.name, op.spec = f"{op.name} (in an unknown form)", None
+
+
+def _list_of(*kinds: type) -> Callable[[Any], bool]:
+    allowed = frozenset(kinds)
+    return lambda value: type(value) is tuple and allowed.issuperset(map(type, value))
 
 
 def _instance(kind: type) -> Callable[[Any], bool]:
     return lambda value: isinstance(value, kind)
 
 
+_integers = _list_of(int, bool)
 KINDS: dict[str, Callable[[Any], bool]] = {
     "attribute": lambda _: True,
     "integer": _instance(int),
@@ -35,10 +46,11 @@ KINDS: dict[str, Callable[[Any], bool]] = {
     "affine map": _instance(AffineMap),
     "integer set": _instance(IntegerSet),
     "list": lambda value: type(value) is tuple,
-    "integer list": _list_of(_instance(int)),
-    "affine map list": _list_of(_instance(AffineMap)),
-    "list of integer lists": _list_of(_list_of(_instance(int))),
+    "integer list": _integers,
+    "affine map list": _list_of(AffineMap),
+    "list of integer lists": lambda value: type(value) is tuple and all(map(_integers, value)),
 }
+KINDS.update({f"{kind}?": test for kind, test in KINDS.items()})
 
 
 def validate(op: Op, spec: OpSpec) -> None:
@@ -48,31 +60,30 @@ def validate(op: Op, spec: OpSpec) -> None:
         count(op, "regions", len(op.regions), spec.regions)
     for name, kind in spec.attributes.items():
         if name not in op.attributes:
-            require(op, kind[-1] == "?", f"needs the attribute '{name}'")
-        elif not KINDS[kind.rstrip("?")](op.attributes[name]):
+            if kind[-1] != "?":
+                raise op.error(f"'{op.name}' needs the attribute '{name}'")
+        elif not KINDS[kind](op.attributes[name]):
             raise op.error(f"'{op.name}' expects '{name}' to be of the kind: {kind.rstrip('?')}")
     _operand_groups(op, spec)
-    for check in spec.checks:
-        check(op)
+    try:
+        for check in spec.checks:
+            check(op)
+    except UnknownForm:
+        make_opaque(op)
+        return
+    if spec.terminator and op.block and op.block.ops[-1] is not op:
+        raise op.error(f"'{op.name}' must be the last op of its block")
 
 
 def _operand_groups(op: Op, spec: OpSpec) -> None:
-    variadic = "".join(spec.operands).count("*")
-    single = len(spec.operands) - variadic
-    if len(op.operands) < single or not variadic:
-        count(op, "operands", len(op.operands), single)
+    _, single, variadic, _ = grouping(spec.operands)
+    found = len(op.operands)
+    if found < len(single) or (found > len(single) and not variadic):
+        count(op, "operands", found, len(single))
     if variadic > 1 or spec.split:
-        sizes = spec.split(op) if spec.split else op.attributes.get("operandSegmentSizes", ())
-        fits = (
-            KINDS["integer list"](sizes)
-            and len(sizes) == len(spec.operands)
-            and sum(sizes) == len(op.operands)
-            and all(
-                size >= 0 if name[0] == "*" else size == 1
-                for name, size in zip(spec.operands, sizes, strict=True)
-            )
-        )
-        if not fits:
+        sizes = op.segment_sizes()
+        fits = _integers(sizes) and len(sizes) == len(spec.operands) and sum(sizes) == found
+        if not fits or min(sizes) < 0 or any(sizes[k] != 1 for k in single):
             source = "its maps and types" if spec.split else "'operandSegmentSizes'"
             raise op.error(f"'{op.name}' has operands that do not match {source}")
 
@@ -98,6 +109,8 @@ def rank(op: Op, value: Value, kinds: Sequence[str] = ("memref", "tensor")) -> i
 
 def indices(op: Op, values: Sequence[Value]) -> None:
     for value in values:
+        if value.type is INDEX:
+            continue
         if value.type is UNKNOWN:
             value.type = INDEX
         elif value.type.kind != "index":
@@ -113,6 +126,8 @@ def same_types(op: Op, what: str, found: Sequence[Value], expected: Sequence[Val
     """Check that the values in `found` can be handed to those in `expected`."""
     count(op, what, len(found), len(expected))
     for value, model in zip(found, expected, strict=True):
+        if value.type is model.type:
+            continue
         if value.type is UNKNOWN:
             value.type = model.type
         elif model.type is not UNKNOWN and value.type.conflicts_with(model.type):
@@ -131,7 +146,8 @@ def only_block(op: Op, number: int = 0, arguments: int | None = None) -> Block:
 def yields(op: Op, block: Block, expected: Sequence[Value], *names: str) -> None:
     """Check that `block` hands `op` such values. With none to hand, it needs no terminator."""
     end = block.terminator
-    require(op, end.name in names if end else not expected, f"must end with '{names[0]}'")
+    if end.name not in names if end else expected:
+        raise op.error(f"'{op.name}' must end with '{names[0]}'")
     if end:
         same_types(end, "operands", end.operands, expected)
 
@@ -143,6 +159,10 @@ def carries(loop: Op, initial: Sequence[Value], terminator: str) -> None:
         same_types(loop, "initial values", initial, loop.results)
         same_types(loop, "block arguments", body.arguments[1:], loop.results)
     yields(loop, body, loop.results, terminator)
+
+
+def has_body(op: Op) -> None:
+    only_block(op)
 
 
 def branches(terminator: str) -> Check:
@@ -196,9 +216,10 @@ def subscripted(base: Selector, subscripts: Selector = "indices", map: str | Non
 def static_list(op: Op, attribute: str, group: str, length: int | None = None) -> None:
     """Check that `group` fills the gaps in `attribute`, which has `length` entries."""
     entries, values = op.attributes[attribute], op.group(group)
-    count(op, f"operands for '{attribute}'", len(values), entries.count(DYNAMIC))
-    indices(op, values)
-    if length is not None:
+    if values or DYNAMIC in entries:
+        count(op, f"operands for '{attribute}'", len(values), entries.count(DYNAMIC))
+        indices(op, values)
+    if length is not None and length != len(entries):
         count(op, f"entries in '{attribute}'", len(entries), length)
 
 
@@ -224,3 +245,26 @@ def dynamic_sizes(group: str) -> Check:
         indices(op, sizes)
 
     return check
+
+
+def as_declared(op: Op, function: OpSpec | None = None) -> None:
+    """Check that a user's op, or a call to `function`, has the operands that are declared."""
+    declared = function or op.spec
+    assert declared is not None
+    effects, view_of = declared.effects or (), declared.view_of
+    named = [] if view_of is None else [view_of]
+    for _, target, footprint in effects:
+        named += [n for n in (*(target or ()), *footprint.indices) if isinstance(n, int)]
+    if named and max(named) >= len(op.operands):
+        raise op.error(
+            f"the declaration of '{declared.name}' names operand {max(named)}, counted from 0, "
+            f"but there are {len(op.operands)} operands here"
+        )
+    if view_of is not None and not op.results:
+        raise op.error(f"'{declared.name}' is declared to give a view, but has no result here")
+    for _, target, footprint in effects:
+        if target and footprint.shape == "element":
+            indices(op, op.group(footprint.indices))
+            shape = op.group(target)[0].type.shape
+            if shape is not None:
+                count(op, "subscripts", len(footprint.indices), len(shape))

@@ -16,10 +16,9 @@ import re
 from collections.abc import Mapping
 from functools import reduce
 from operator import or_
-from typing import Any, NamedTuple
+from typing import Any
 
 from polyaffine.ir import checks
-from polyaffine.ir.nodes import Op
 from polyaffine.ir.source import Error
 from polyaffine.ir.spec import ALL, Effect, EffectKind, Footprint, OpSpec
 from polyaffine.ir.table import STANDARD, OpTable
@@ -99,7 +98,7 @@ def _spec(name: str, declaration: Mapping[str, Any], keys: tuple[str, ...]) -> O
         affine_scope=_flag(name, declaration, "affine_scope"),
         terminator=_flag(name, declaration, "terminator"),
         regions=None,
-        checks=(_Fits(tuple(effects), view_of),),
+        checks=(checks.as_declared,),
     )
 
 
@@ -137,28 +136,3 @@ def _known_keys(owner: str, entry: Mapping[str, Any], keys: tuple[str, ...]) -> 
             raise Error(
                 f"{owner} has the unknown key '{key}'; its keys are {', '.join(keys)}{hint}"
             )
-
-
-class _Fits(NamedTuple):
-    """Checks that an op, or a call, has the operands that its declaration names."""
-
-    effects: tuple[Effect, ...]
-    view_of: int | None
-
-    def __call__(self, op: Op) -> None:
-        named = [self.view_of] if self.view_of is not None else []
-        for _, target, footprint in self.effects:
-            named += [n for n in (*(target or ()), *footprint.indices) if isinstance(n, int)]
-        if named and max(named) >= len(op.operands):
-            raise op.error(
-                f"the declaration names operand {max(named)}, counted from 0, "
-                f"but this '{op.name}' has {len(op.operands)} operands"
-            )
-        if self.view_of is not None:
-            checks.require(op, op.results, "is declared to be a view, but has no result")
-        for _, target, footprint in self.effects:
-            if target and footprint.shape == "element":
-                checks.indices(op, op.group(footprint.indices))
-                shape = op.group(target)[0].type.shape
-                if shape is not None:
-                    checks.count(op, "subscripts", len(footprint.indices), len(shape))

@@ -146,11 +146,11 @@ class Editor:
     def _name_copy(self, value: Value, names: dict[Value, str]) -> str:
         """Name the copies of all the values that the name of `value` defines."""
         name = self.fresh(value.name)
-        if value.op:
-            siblings = value.op.results
-        else:
-            blocks = (block for region in value.owner.regions for block in region.blocks[:1])
-            siblings = [value, *(argument for block in blocks for argument in block.arguments)]
+        siblings = value.op.results if value.op else [value]
+        if not value.op and len(value.owner.regions) > 1:
+            # The names that an opaque op introduces may be arguments of several of its regions.
+            entries = (block for region in value.owner.regions for block in region.blocks[:1])
+            siblings = [value, *(argument for block in entries for argument in block.arguments)]
         for sibling in siblings:
             if sibling.start == value.start:
                 names[sibling] = name + "".join(sibling.name.partition("#")[1:])
@@ -180,13 +180,17 @@ class Editor:
         return sorted(edits + renamings, key=lambda edit: edit[:2])
 
     def _applied(self, edits: list[_Edit], position: int, limit: int) -> str:
+        """Return the text from `position` to `limit`, without any line that edits leave blank."""
         pieces: list[str] = []
-        for start, end, text in edits:
-            kept = self._text[position:start]
-            if not text and self._text.startswith(("\n", "\r\n"), end):
-                before = kept.rstrip(" \t")
-                if before.endswith("\n"):
-                    kept = before[:-1].removesuffix("\r")
-            pieces += kept, text
+        erased = False
+        for start, end, text in [*edits, _Edit(limit, limit, "")]:
+            for piece in filter(None, (self._text[position:start], text)):
+                if erased and pieces and piece.startswith(("\n", "\r\n")):
+                    before = pieces[-1].rstrip(" \t")
+                    if before.endswith("\n"):
+                        pieces[-1] = before[:-1].removesuffix("\r")
+                pieces.append(piece)
+                erased = False
+            erased = erased or not text
             position = end
-        return "".join(pieces) + self._text[position:limit]
+        return "".join(pieces)

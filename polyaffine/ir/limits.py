@@ -10,9 +10,11 @@ BRACKET_DEPTH = 64
 EXPRESSION_DEPTH = 100
 #: Tokens in an affine expression.
 EXPRESSION_SIZE = 100_000
-#: Tokens that the aliases in an alias's definition stand for.
-ALIAS_SIZE = 100_000
+#: Characters that the aliases in an alias's definition stand for.
+ALIAS_SIZE = 1_000_000
 #: Characters in an integer literal.
 INTEGER_LENGTH = 1_000
 #: Results of one op.
-RESULTS = 100_000
+RESULTS = 10_000
+#: Bits in an integer type that is looked into. A wider one is read, as a type of no known kind.
+INTEGER_WIDTH = 1_024

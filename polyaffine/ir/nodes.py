@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from polyaffine.ir.source import Diagnostic, Error, Location, Source
-from polyaffine.ir.spec import OpSpec, Selector
+from polyaffine.ir.spec import OpSpec, Selector, grouping
 from polyaffine.ir.types import Type
 
 #: Stands in a static list of sizes, offsets or strides for an entry that an operand gives.
@@ -168,23 +168,18 @@ class Op:
         if selector == "results":
             return self.results
         assert self.spec is not None
-        start = 0
-        for name, size in zip(self.spec.operands, self.group_sizes(), strict=True):
-            if name.lstrip("*") == selector:
-                return self.operands[start : start + size]
-            start += size
-        raise KeyError(selector)
+        groups = grouping(self.spec.operands)
+        if groups.slices:
+            return self.operands[groups.slices[selector]]
+        sizes, position = self.segment_sizes(), groups.positions[selector]
+        start = sum(sizes[:position])
+        return self.operands[start : start + sizes[position]]
 
-    def group_sizes(self) -> Sequence[int]:
-        """Return the length of each operand group."""
-        spec = self.spec
-        assert spec is not None
-        if spec.split:
-            return spec.split(self)
-        if spec.is_segmented:
-            return tuple(self.attributes["operandSegmentSizes"])
-        rest = len(self.operands) - len(spec.operands) + 1
-        return [rest if name[0] == "*" else 1 for name in spec.operands]
+    def segment_sizes(self) -> Sequence[int]:
+        """Return the length of each operand group, for an op with several variadic ones."""
+        assert self.spec is not None
+        split = self.spec.split
+        return split(self) if split else self.attributes.get("operandSegmentSizes", ())
 
     def mixed(self, attribute: str, group: str) -> list[int | Value]:
         """Return the static list `attribute`, with the operands of `group` in its gaps."""
@@ -197,8 +192,10 @@ class Op:
         while pending:
             op = pending.pop()
             yield op
-            # The default region of an scf.index_switch is its first, but is written last.
-            for region in sorted(op.regions, key=lambda region: -region.start):
+            regions = op.regions
+            if len(regions) > 1:  # The first region of an scf.index_switch is written last.
+                regions = sorted(regions, key=lambda region: region.start)
+            for region in reversed(regions):
                 for block in reversed(region.blocks):
                     pending.extend(reversed(block.ops))
 

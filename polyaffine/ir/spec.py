@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
@@ -83,4 +84,28 @@ class OpSpec(NamedTuple):
     @property
     def is_segmented(self) -> bool:
         """Whether more than one operand group is variadic."""
-        return "".join(self.operands).count("*") > 1
+        return grouping(self.operands).variadic > 1
+
+
+class Grouping(NamedTuple):
+    """What follows from the names of an op's operand groups."""
+
+    #: The position of each group, by its name without `*`.
+    positions: dict[str, int]
+    #: The positions of the groups that have exactly one operand.
+    single: tuple[int, ...]
+    variadic: int
+    #: The operands of each group, if no more than one is variadic.
+    slices: dict[str, slice]
+
+
+@cache
+def grouping(operands: tuple[str, ...]) -> Grouping:
+    positions = {name.lstrip("*"): k for k, name in enumerate(operands)}
+    single = tuple(k for k, name in enumerate(operands) if name[0] != "*")
+    variadic = len(operands) - len(single)
+    # The groups after a variadic one are found from the end.
+    gap = next((k for k, name in enumerate(operands) if name[0] == "*"), len(operands))
+    edges = [k if k <= gap else k - len(operands) or None for k in range(len(operands) + 1)]
+    slices = {name: slice(edges[k], edges[k + 1]) for name, k in positions.items()}
+    return Grouping(positions, single, variadic, slices if variadic < 2 else {})

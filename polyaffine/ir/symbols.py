@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
-from polyaffine.ir.nodes import Op, SymbolRef
+from polyaffine.ir.nodes import Op, SymbolRef, Verbatim
+from polyaffine.ir.syntax.lexer import tokenize, unquote
 
 
 def symbol_name(op: Op) -> str | None:
@@ -60,6 +62,20 @@ def references(symbol: Op) -> Sequence[Op]:
 def _symbols_in(attribute: Any) -> Iterator[SymbolRef]:
     if isinstance(attribute, SymbolRef):
         yield attribute
+    elif isinstance(attribute, Verbatim):
+        if "@" in attribute.text:
+            yield from _symbols_in_text(attribute.text)
     elif type(attribute) in (tuple, dict):
         for part in attribute.values() if isinstance(attribute, dict) else attribute:
             yield from _symbols_in(part)
+
+
+def _symbols_in_text(text: str) -> Iterator[SymbolRef]:
+    """Yield the references in an attribute of another dialect, such as `#my.wrapped<@f>`."""
+    path: list[str] = []
+    for token, after in pairwise(tokenize(text).texts):
+        if token[0] == "@" and len(token) > 1:
+            path.append(unquote(token[1:]))
+            if after != "::":
+                yield SymbolRef(tuple(path))
+                path = []

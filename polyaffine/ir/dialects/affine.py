@@ -14,7 +14,7 @@ from polyaffine.ir.nodes import Op, Value
 from polyaffine.ir.spec import Effect, Footprint
 from polyaffine.ir.syntax.attributes import read_attribute
 from polyaffine.ir.syntax.cursor import Mismatch
-from polyaffine.ir.syntax.forms import Draft, Form, mixed
+from polyaffine.ir.syntax.forms import Form, mixed
 from polyaffine.ir.syntax.parser import Parser
 from polyaffine.ir.syntax.steps import element, read_branches, read_carried, read_choice
 from polyaffine.ir.syntax.subscripts import Binder, subscripts
@@ -162,11 +162,9 @@ def _check_condition(op: Op) -> None:
     checks.map_operands(op, op.attributes["condition"], op.operands)
 
 
-def _index_types(parser: Parser, draft: Draft) -> None:
-    draft.results += [INDEX] * len(parser.separated(lambda: parser.expect("index")))
-
-
 def _check_basis(op: Op) -> None:
+    if any(result.type.kind == "vector" for result in op.results):
+        raise checks.UnknownForm
     checks.static_list(op, "static_basis", "dynamic_basis")
     checks.indices(op, [*op.operands, *op.results])
     parts = op.group("multi_index") if op.name == "affine.linearize_index" else op.results
@@ -185,7 +183,9 @@ OPS = [
     op(
         "affine.for", "*lowerBoundOperands *upperBoundOperands *inits", _for, regions=1,
         split=_split_for, checks=(_check_for,),
-        attributes={"lowerBoundMap": "affine map", "upperBoundMap": "affine map", "step": "integer"},
+        attributes={
+            "lowerBoundMap": "affine map", "upperBoundMap": "affine map", "step": "integer",
+        },
     ),
     op(
         "affine.parallel", "*mapOperands", _parallel, regions=1, checks=(_check_parallel,),
@@ -207,12 +207,12 @@ OPS = [
     ),
     op(
         "affine.linearize_index", "*multi_index *dynamic_basis",
-        Form("?disjoint [ %*multi_index ] by basis : types", basis=_SIZES, types=_index_types),
+        Form("?disjoint [ %*multi_index ] by basis : $*result", basis=_SIZES),
         results=1, attributes=_BASIS, checks=(_check_basis,),
     ),
     op(
         "affine.delinearize_index", "linear_index *dynamic_basis",
-        Form("%linear_index into basis : types", basis=_SIZES, types=_index_types),
+        Form("%linear_index into basis : $*result", basis=_SIZES),
         attributes=_BASIS, checks=(_check_basis,),
     ),
     access(

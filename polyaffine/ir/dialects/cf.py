@@ -9,6 +9,7 @@ from polyaffine.ir import checks
 from polyaffine.ir.dialects.families import op
 from polyaffine.ir.nodes import Op, Successor, Value
 from polyaffine.ir.spec import Effect
+from polyaffine.ir.syntax.attributes import as_printed
 from polyaffine.ir.syntax.forms import Draft, Form, Step
 from polyaffine.ir.syntax.parser import Parser
 
@@ -32,9 +33,9 @@ def _target(group: str) -> Step:
 
 def _cases(parser: Parser, draft: Draft) -> None:
     draft.op.successors = targets = list(draft.op.successors)
-    labels, passed = [], []
+    flag, labels, passed = draft.types[0], [], []
     while parser.accept(",") and parser.token != "]":
-        labels.append(parser.integer())
+        labels.append(as_printed(parser.integer() % (1 << flag.width), flag))
         parser.expect(":")
         passed.append(_read_target(parser, targets))
     draft.groups["caseOperands"] = [value for values in passed for value in values]
@@ -51,6 +52,8 @@ def _pass(op: Op, groups: Sequence[Sequence[Value]]) -> None:
         for successor, values in zip(op.successors, groups, strict=True)
     ]
     for successor, values in zip(op.successors, groups, strict=True):
+        entry = successor.block.region.blocks[0]
+        checks.require(op, successor.block is not entry, "cannot go to the entry block")
         checks.same_types(
             op, f"operands for {successor.block.label}", values, successor.block.arguments
         )

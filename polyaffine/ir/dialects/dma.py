@@ -57,9 +57,9 @@ def _pair(dialect: str, order: str) -> list[OpSpec]:
     )
     pattern = f"%src src[] , %dst dst[] , {middle} (? , %*stride ?) : $src , $dst , $tag"
     counted = checks.index_groups("num_elements")
+    groups = f"src *src_indices dst *dst_indices {order.replace(',', '')} *stride"
     start = access(
-        f"{dialect}.dma_start", f"src *src_indices dst *dst_indices {order.replace(',', '')} *stride",
-        Form(pattern, None, **steps),
+        f"{dialect}.dma_start", groups, Form(pattern, None, **steps),
         Effect("read", "src", at["src"]), Effect("write", "dst", at["dst"]), signal,
         split=_split, results=0, checks=(counted, _check_stride),
         aliases=() if is_affine else ("dma_start",),

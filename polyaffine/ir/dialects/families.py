@@ -25,7 +25,7 @@ def family(prefix: str, names: str, operands: str, syntax: Any, **fields: Any) -
 def terminator(name: str, operands: str, **fields: Any) -> OpSpec:
     """Declare an op like `scf.yield %a, %b : f32, f32`."""
     group = operands.lstrip("*")
-    pattern = f"{{}} %{group}:types {{}}"
+    pattern = f"{{}} %{group}:types"
     return op(name, operands, pattern, terminator=True, results=0, **fields)
 
 

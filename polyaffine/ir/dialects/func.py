@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from polyaffine.ir import checks
 from polyaffine.ir.dialects.families import family, op, terminator
 from polyaffine.ir.nodes import Op
+from polyaffine.ir.spec import OpSpec
 from polyaffine.ir.syntax.attributes import read_dictionary, read_symbol_name
 from polyaffine.ir.syntax.forms import Draft, Form
 from polyaffine.ir.syntax.lexer import is_word
@@ -120,7 +121,7 @@ _SYMBOL = {"sym_name": "string", "sym_visibility": "string?"}
 OPS = [
     *family(
         "", "builtin.module=module gpu.module", "", _module, **_FUNCTION, symbol_table=True,
-        attributes={"sym_name": "string?"},
+        attributes={"sym_name": "string?"}, checks=(checks.has_body,),
     ),
     *family(
         "", "func.func=func=builtin.func gpu.func spirv.func", "", _function, **_FUNCTION,
@@ -130,6 +131,8 @@ OPS = [
         "llvm.func", "", _function, **_FUNCTION, attributes={**_SYMBOL, "function_type": "type"},
         checks=(_llvm_signature, _body_fits_signature),
     ),
+    # Known only as an affine scope: its text is read as an opaque op's is.
+    OpSpec("gpu.launch", effects=None, affine_scope=True, regions=None),
     terminator("func.return", "*operands", aliases=("return",)),
     terminator("gpu.return", "*operands"),
     terminator("llvm.return", "*arg"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from polyaffine.ir import checks
-from polyaffine.ir.dialects.families import family, op, terminator
+from polyaffine.ir.dialects.families import family, op
 from polyaffine.ir.nodes import Op, Value, Verbatim
 from polyaffine.ir.spec import SOME, Effect, Footprint
 from polyaffine.ir.syntax.attributes import read_attribute
@@ -20,18 +20,14 @@ from polyaffine.ir.types import Type
 def _settings(parser: Parser, op: Op) -> None:
     """Read any `name = value` settings and attribute dictionaries."""
     while True:
-        if parser.token == "attrs":
-            parser.at += 1
-            parser.expect("=")
-            parser.attributes(op)
-        elif is_word(parser.token) and parser.peek() == "=":
+        if is_word(parser.token) and parser.peek() == "=":
             name = parser.take()
             parser.at += 1
             op.attributes[name] = read_attribute(parser)
-        elif parser.token == "{" and parser.peek()[:1] not in "%^" and parser.peek(2) in "=,}":
+        elif parser.token == "{":
             parser.attributes(op)
         else:
-            return
+            return parser.attributes(op)
 
 
 def _operands(parser: Parser, op: Op) -> list[Value]:
@@ -54,10 +50,16 @@ def _results(parser: Parser, outputs: Sequence[Value]) -> Sequence[Type]:
 
 
 def _generic(parser: Parser, op: Op) -> Sequence[Type]:
-    _settings(parser, op)
+    if parser.token[:1] == "#":
+        trait = read_attribute(parser)
+        if not isinstance(trait, dict):
+            raise parser.expected("a dictionary")
+        op.attributes.update(trait)
+    parser.attributes(op)
     outputs = _operands(parser, op)
-    if parser.token == "attrs":
-        _settings(parser, op)
+    if parser.accept("attrs"):
+        parser.expect("=")
+        parser.attributes(op)
     parser.region(op)
     return _results(parser, outputs)
 
@@ -66,7 +68,6 @@ def _named(parser: Parser, op: Op) -> Sequence[Type]:
     _settings(parser, op)
     outputs = _operands(parser, op)
     _settings(parser, op)
-    parser.attributes(op)
     parser.absent_region(op)
     return _results(parser, outputs)
 
@@ -81,7 +82,6 @@ def _with_payload(parser: Parser, op: Op) -> Sequence[Type]:
         parser.skip_brackets()
     outputs = _operands(parser, op)
     _settings(parser, op)
-    parser.attributes(op)
     if is_short:
         parser.absent_region(op)
     else:
@@ -180,5 +180,5 @@ OPS = [
         effects=(Effect("read", "source", SOME), Effect("write", "dest", SOME)),
     ),
     op("linalg.index", "", Form("dim : $result", dim=integer("dim")), results=1),
-    terminator("linalg.yield", "*values"),
+    op("linalg.yield", "*values", "%*values {} (? : $*values ?)", terminator=True, results=0),
 ]  # fmt: skip

@@ -126,7 +126,7 @@ OPS = [
         Form("%memref [ %*indices ] : $memref region {}", element), _READ, _WRITE,
         results=1, regions=1, checks=(_check_atomic_body,),
     ),
-    terminator("memref.atomic_yield", "result"),
+    op("memref.atomic_yield", "result", "%result : $_", terminator=True, results=0),
     op(
         "memref.prefetch", "memref *indices",
         Form("%memref [ %*indices ] hints : $memref", hints=prefetch_hints),

@@ -72,10 +72,9 @@ def _check_parallel(op: Op) -> None:
         checks.same_types(op, f"operands for '{group}'", op.group(group), body.arguments)
     checks.same_types(op, "initial values", op.group("initVals"), op.results)
     # Until 2023, each result had its own scf.reduce, and an empty scf.yield came last.
-    if body.terminator and body.terminator.name == "scf.yield" and not op.results:
-        checks.yields(op, body, (), "scf.yield")
-    else:
-        checks.yields(op, body, op.results, "scf.reduce")
+    if op.results and any(inner.name == "scf.reduce" for inner in body.ops[:-1]):
+        raise checks.UnknownForm
+    checks.yields(op, body, op.results, "scf.reduce", *(() if op.results else ["scf.yield"]))
 
 
 def _reduce(parser: Parser, op: Op) -> Sequence[Type]:
@@ -96,6 +95,8 @@ def _reduce(parser: Parser, op: Op) -> Sequence[Type]:
 
 
 def _check_reduce(op: Op) -> None:
+    if op.parent and not op.parent.spec:
+        raise checks.UnknownForm
     checks.count(op, "regions", len(op.regions), len(op.operands))
     for number, operand in enumerate(op.operands):
         block = checks.only_block(op, number)
@@ -203,13 +204,16 @@ OPS = [
         "scf.reduce", "*operands", _reduce, terminator=True, results=0, regions=None,
         checks=(_check_reduce,),
     ),
-    terminator("scf.reduce.return", "result"),
+    op("scf.reduce.return", "result", "%result : $_", terminator=True, results=0),
     op(
         "scf.forall", "*dynamicLowerBound *dynamicUpperBound *dynamicStep *outputs", _forall,
         regions=1, attributes={attribute: "integer list" for attribute, _ in _FORALL_BOUNDS},
         checks=(_check_forall,),
     ),
-    op("scf.forall.in_parallel", "", "region {}", terminator=True, results=0, regions=1),
+    op(
+        "scf.forall.in_parallel", "", "region {}", terminator=True, results=0, regions=1,
+        checks=(checks.has_body,),
+    ),
     op("scf.if", "condition", _if, regions=2, checks=(checks.branches("scf.yield"),)),
     op("scf.while", "*inits", _while, regions=2, checks=(_check_while,)),
     op(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from polyaffine.ir import checks
-from polyaffine.ir.dialects.families import family, op, terminator
+from polyaffine.ir.dialects.families import family, op
 from polyaffine.ir.dialects.views import SLICE, SLICE_ATTRIBUTES, reshapes, sliced
 from polyaffine.ir.nodes import Op
 from polyaffine.ir.spec import Effect
@@ -35,6 +35,7 @@ def _tensor_of_buffer(types: Sequence[Type]) -> Sequence[Type]:
     return [Type("tensor", f"tensor<{'x'.join([*sizes, str(held)])}>", 0, shape, held)]
 
 
+_COMPUTED = {"results": 1, "regions": 1, "checks": (checks.has_body,)}
 _INSERT = f"%source into %dest {SLICE} : $source into $dest"
 
 OPS = [
@@ -42,14 +43,14 @@ OPS = [
         "tensor.", "bitcast cast concat empty from_elements gather reshape scatter splat",
         "*operands", Loose(last), results=1,
     ),
-    op("tensor.generate", "*dynamicExtents", Loose(last), results=1, regions=1),
+    op("tensor.generate", "*dynamicExtents", Loose(last), **_COMPUTED),
     op(
         "tensor.pad", "source *low *high",
         """%source ?nofold low %low=static_low high %high=static_high region
         : $source to $result""",
-        results=1, regions=1,
+        **_COMPUTED,
     ),
-    terminator("tensor.yield", "value"),
+    op("tensor.yield", "value", "%value : $value", terminator=True, results=0),
     op(
         "tensor.dim", "source index", Form("{} %source , %index : $source", always(INDEX)),
         results=1, checks=(checks.of_kind("tensor", "source"), checks.index_groups("index")),
@@ -86,7 +87,9 @@ OPS = [
     op("bufferization.dealloc_tensor", "tensor", "%tensor : $tensor", results=0),
     op(
         "bufferization.clone", "input", "%input : $input to $result", results=1,
-        effects=(Effect("read", "input"), Effect("allocate", "results"), Effect("write", "results")),
+        effects=(
+            Effect("read", "input"), Effect("allocate", "results"), Effect("write", "results"),
+        ),
         checks=(checks.of_kind("memref", "input", "results"),),
     ),
     op(

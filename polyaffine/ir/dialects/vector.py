@@ -187,7 +187,7 @@ OPS = [
     op("vector.vscale", "", Form("{}", always(INDEX)), results=1),
     op(
         "vector.mask", "mask *passthru", "%mask (? , %passthru ?) region : $mask (? -> $*result ?)",
-        regions=1,
+        regions=1, checks=(checks.has_body,),
     ),
     terminator("vector.yield", "*operands"),
 ]  # fmt: skip

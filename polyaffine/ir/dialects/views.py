@@ -7,7 +7,7 @@ from typing import Any
 from polyaffine.ir import checks
 from polyaffine.ir.affine import Variable
 from polyaffine.ir.dialects.families import op
-from polyaffine.ir.nodes import DYNAMIC, Op
+from polyaffine.ir.nodes import Op
 from polyaffine.ir.spec import Effect, OpSpec
 from polyaffine.ir.syntax.expressions import read_bare_map
 from polyaffine.ir.syntax.forms import Draft, Form
@@ -57,14 +57,10 @@ def _check_expand(op: Op) -> None:
     shape = op.results[0].type.shape or ()
     # Before 2024 there was no output shape.
     if "static_output_shape" not in op.attributes:
-        op.attributes["static_output_shape"] = tuple(DYNAMIC if n is None else n for n in shape)
+        if None in shape:
+            raise checks.UnknownForm
+        op.attributes["static_output_shape"] = shape
     checks.static_list(op, "static_output_shape", "output_shape", rank)
-
-
-def _output_shape(parser: Parser, draft: Draft) -> None:
-    """Without one, a dynamic size has no operand to give it, and the op is taken as opaque."""
-    if None in (draft.results[0].shape or ()) and "static_output_shape" not in draft.op.attributes:
-        raise parser.expected("'output_shape'")
 
 
 def _reassociation(parser: Parser, draft: Draft) -> None:
@@ -84,7 +80,7 @@ def reshapes(dialect: str, **fields: Any) -> list[OpSpec]:
         ),
         op(
             f"{dialect}.expand_shape", "src *output_shape",
-            Form(f"{expand} sized", groups=_reassociation, sized=_output_shape),
+            Form(expand, groups=_reassociation),
             results=1, attributes={**grouped, "static_output_shape": "integer list?"},
             checks=(_check_expand,), **fields,
         ),

@@ -44,9 +44,9 @@ class AliasReader:
             level + self._depths.get(token, 0) for level, token in zip(levels, tokens, strict=True)
         )
         if borrowed > limits.ALIAS_SIZE:
-            message = f"'{name}' expands to more than the limit of {limits.ALIAS_SIZE} tokens"
+            message = f"'{name}' expands to more than the limit of {limits.ALIAS_SIZE} characters"
             raise self._cursor.error(message, first)
         if depth > limits.BRACKET_DEPTH:
             message = f"'{name}' nests deeper than the limit of {limits.BRACKET_DEPTH}"
             raise self._cursor.error(message, first)
-        self._sizes[name], self._depths[name] = borrowed + len(tokens), depth
+        self._sizes[name], self._depths[name] = borrowed + sum(map(len, tokens)), depth

@@ -98,10 +98,10 @@ def _number(cursor: Cursor) -> tuple[Any, Type]:
         return Verbatim(cursor.text_from(first)) if value is None else value, type
     if type.is_integral and number.bit_length() > type.width:
         raise cursor.error(f"integer does not fit in {type}", first)
-    return _as_printed(number, type), type
+    return as_printed(number, type), type
 
 
-def _as_printed(number: int, type: Type) -> int:
+def as_printed(number: int, type: Type) -> int:
     """Return a signless integer as MLIR prints it: `255 : i8` is -1, and `1 : i1` is true."""
     if type == I1:
         return bool(number)
@@ -155,13 +155,13 @@ def _small_integers(text: str, type: Type) -> tuple[int, ...] | None:
     if not (type.element and type.element.is_integral and type.shape and len(type.shape) == 1):
         return None
     size = type.shape[0]
-    words = text[len("dense<") : -1].translate(str.maketrans("[],", "   ")).split()
+    words = "".join(text[len("dense<") : -1].split()).strip("[]").split(",")
     if size is None or size > _SMALL or len(words) not in (1, size):
         return None
     if not all(re.fullmatch(r"-?[0-9]{1,40}|true|false", word) for word in words):
         return None
     numbers = [word == "true" if word.isalpha() else int(word) for word in words]
-    entries = tuple(_as_printed(number, type.element) for number in numbers)
+    entries = tuple(as_printed(number, type.element) for number in numbers)
     return entries * size if len(entries) == 1 else entries
 
 

@@ -27,7 +27,7 @@ class Mismatch(Exception):
 class Cursor:
     def __init__(self, source: Source, tokens: Tokens) -> None:
         self.source = source
-        self.tokens, self.starts, self.ends = tokens
+        self.tokens, self.starts = tokens
         self.at = 0
         self.depth = 0
         #: What each `#name` and `!name` stands for, and the type of that.
@@ -44,6 +44,11 @@ class Cursor:
     @property
     def token(self) -> str:
         return self.tokens[self.at]
+
+    def end(self) -> int:
+        """Return the offset just past the last token that was read."""
+        at = self.at - 1
+        return self.starts[at] + len(self.tokens[at])
 
     def peek(self, distance: int = 1) -> str:
         index = self.at + distance
@@ -82,11 +87,13 @@ class Cursor:
         """Step through a bracketed list, pausing for the caller to read each item."""
         self.expect(opener)
         self.descend()
-        if not self.accept(CLOSERS[opener]):
+        tokens, closer = self.tokens, CLOSERS[opener]
+        if tokens[self.at] != closer:
             yield
-            while self.accept(","):
+            while tokens[self.at] == ",":
+                self.at += 1
                 yield
-            self.expect(CLOSERS[opener])
+        self.expect(closer)
         self.depth -= 1
 
     def descend(self) -> None:
@@ -95,6 +102,10 @@ class Cursor:
             raise self.error(f"brackets nest deeper than the limit of {limits.BRACKET_DEPTH}")
 
     def integer(self) -> int:
+        token = self.tokens[self.at]
+        if token.isdecimal() and len(token) <= limits.INTEGER_LENGTH:
+            self.at += 1
+            return int(token)
         sign = -1 if self.accept("-") else 1
         token = self.tokens[self.at]
         if len(token) > limits.INTEGER_LENGTH and token[0].isdigit():
@@ -135,9 +146,11 @@ class Cursor:
         """Return the tokens from `first` up to the cursor on one line, without comments."""
         pieces = [self.tokens[first]]
         for k in range(first + 1, self.at):
-            if self.starts[k] > self.ends[k - 1] and self.tokens[k] not in ("<", ">", ","):
-                pieces.append("" if self.tokens[k - 1] == "<" else " ")
-            pieces.append(self.tokens[k])
+            before, token = self.tokens[k - 1], self.tokens[k]
+            is_spaced = self.starts[k] > self.starts[k - 1] + len(before)
+            if is_spaced and before != "<" and token not in ("<", ">", ","):
+                pieces.append(" ")
+            pieces.append(token)
         return "".join(pieces)
 
     def expected(self, what: str) -> Mismatch:

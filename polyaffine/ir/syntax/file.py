@@ -7,12 +7,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from polyaffine.ir import limits
-from polyaffine.ir.checks import validate
 from polyaffine.ir.nodes import Op, Region, Value
 from polyaffine.ir.source import Diagnostic, Error, Location, Source
 from polyaffine.ir.syntax.aliases import AliasReader
 from polyaffine.ir.syntax.cursor import Mismatch
 from polyaffine.ir.syntax.lexer import tokenize
+from polyaffine.ir.syntax.linking import link
 from polyaffine.ir.syntax.operations import read_op
 from polyaffine.ir.syntax.parser import Parser
 from polyaffine.ir.table import OpTable
@@ -36,6 +36,9 @@ def read_file(source: Source, split: bool, table: OpTable) -> Contents:
             _read_unit(source, table, start, end, contents)
         except Mismatch as mismatch:
             raise source.error(mismatch.offset, mismatch.message) from None
+        except RecursionError:
+            # Within the limits, this takes a caller whose own stack is already deep.
+            raise source.error(start, "the input nests too deeply for Python's stack") from None
     return contents
 
 
@@ -44,7 +47,10 @@ def _why_not_mlir(source: Source) -> str | None:
     if len(text) > limits.FILE_SIZE:
         return f"the file is larger than the limit of {limits.FILE_SIZE:,} characters"
     if text.startswith(("ML\udcefR", "ML\xefR", "ML\ufffdR")):
-        return f"this is MLIR bytecode; convert it to text with: mlir-opt {source.file} -o out.mlir"
+        import shlex
+
+        name = "FILE" if source.file.startswith("<") else shlex.quote(source.file)
+        return f"this is MLIR bytecode; convert it to text with: mlir-opt {name} -o out.mlir"
     if text.startswith(("\udcff\udcfe", "\udcfe\udcff")) or text[:8].count("\0") == 4:
         return "the file is in UTF-16 or UTF-32; save it as UTF-8"
     if "\0" in text:
@@ -52,10 +58,18 @@ def _why_not_mlir(source: Source) -> str | None:
     return None
 
 
+def _stray(character: str) -> str:
+    if character == '"':
+        return "string is not closed"
+    if "\udc80" <= character <= "\udcff":
+        return "this byte is not UTF-8 text; save the file as UTF-8"
+    return f"the character U+{ord(character):04X} may only stand in a string or a comment"
+
+
 def _read_unit(source: Source, table: OpTable, start: int, end: int, contents: Contents) -> None:
     tokens = tokenize(source.text[start:end], start)
     if tokens.starts[-1] < end:
-        raise source.error(tokens.starts[-1], "string is not closed")
+        raise source.error(tokens.starts[-1], _stray(source.text[tokens.starts[-1]]))
     unit = Op("builtin.module", table.get("builtin.module"), source, None, start)
     region = Region(unit, start)
     unit.regions = [region]
@@ -69,11 +83,7 @@ def _read_unit(source: Source, table: OpTable, start: int, end: int, contents: C
         unit.block = None
     else:
         ops.insert(0, unit)
-    for op in ops:
-        for operand in op.operands:
-            operand.users.append(op)
-        if op.spec:
-            validate(op, op.spec)
+    link(ops, parser.scope.late, table)
     contents.units.append(unit)
     contents.ops.extend(ops)
     contents.mentions.update(parser.mentions)

@@ -23,6 +23,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 from polyaffine.ir.nodes import DYNAMIC, Op, Value
+from polyaffine.ir.spec import grouping
 from polyaffine.ir.syntax.attributes import read_attribute, read_symbol
 from polyaffine.ir.syntax.opaque import CONNECTIVES, Scan
 from polyaffine.ir.syntax.parser import Parser
@@ -92,17 +93,20 @@ class Form:
 def set_operands(op: Op, groups: dict[str, list[Value]]) -> None:
     """Give `op` the operands of `groups`, in generic order."""
     assert op.spec is not None
-    ordered = [groups.get(name.lstrip("*"), ()) for name in op.spec.operands]
-    op.operands = [value for group in ordered for value in group]
-    if op.spec.is_segmented and not op.spec.split:
-        op.attributes["operandSegmentSizes"] = tuple(map(len, ordered))
+    positions, _, variadic, _ = grouping(op.spec.operands)
+    operands: list[Value] = []
+    for name in positions:
+        operands += groups.get(name, ())
+    op.operands = operands
+    if variadic > 1 and not op.spec.split:
+        op.attributes["operandSegmentSizes"] = tuple([len(groups.get(n, ())) for n in positions])
 
 
 def read_mixed(parser: Parser, opener: str) -> tuple[tuple[int, ...], list[Value]]:
     """Read a list of numbers and values, as a static list and the operands for its gaps."""
     static, dynamic = [], []
     for _ in parser.items(opener):
-        if parser.token[:1] == "%":
+        if parser.tokens[parser.at][:1] == "%":
             dynamic.append(parser.operand())
             static.append(DYNAMIC)
         else:
@@ -144,7 +148,8 @@ def _types(names: str) -> Step:
             if owner == "result":
                 draft.results.append(type)
             for value in draft.groups.get(owner, ()):
-                parser.state_type(value, type)
+                if value.type is not type:
+                    parser.state_type(value, type)
 
     def each(parser: Parser, draft: Draft) -> None:
         types = read_types(parser)
@@ -225,6 +230,6 @@ class Loose:
             parser.at += 1
             types += read_types(parser)
         if parser.accept("->"):
-            outputs = read_result_types(parser)
-            return () if outputs and outputs[0].kind == "memref" else outputs
+            # An op that writes into a memref names its type here, but has no result.
+            return [type for type in read_result_types(parser) if type.kind != "memref"]
         return types[0].outputs if types[0].kind == "function" else self._results(types)

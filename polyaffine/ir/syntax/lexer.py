@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from itertools import accumulate
+from itertools import accumulate, compress
 from typing import NamedTuple
 
 _STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
@@ -11,44 +11,46 @@ _PLAIN = r'[^<>"/(%]'
 VALUE = r"%(?:\d++|[\w$.-]++)(?:\s*+\#\d++)?"
 
 # Plain shaped types and dense constants are single tokens: the first are looked up in a cache,
-# and the second may be most of the file. An unclosed string matches no token and ends the pass.
-_TOKEN = re.compile(
-    rf"""(\s*+(?://[^\n\r]*+\s*+)*+)
-    (?:(
-        {VALUE}
-      | [,=\[\]()}}<>]
-      | (?:memref|tensor|vector)<{_PLAIN}*+(?:<{_PLAIN}*+>{_PLAIN}*+)*+>
-      | dense<(?:"[^"]*+"|[^<>"/]*+)>
-      | [A-Za-z_][\w$.]*+
-      | 0x[0-9a-fA-F]++ | \d++(?:\.\d*+(?:[eE][-+]?\d++)?)?
-      | \#-}} | [\#!^@][\w$.]++(?:-(?!>)[\w$.]*+)*+
-      | @?{_STRING}
-      | -> | :: | {{-\#
-      | [^"]
-    )|(?s:.*))""",
-    re.VERBOSE | re.ASCII,
-)
+# and the second may be most of the file. What matches no token ends the pass.
+_TOKEN = rf"""
+      {VALUE}
+    | [,=\[\]()}}<>]
+    | (?:memref|tensor|vector)<{_PLAIN}*+(?:<{_PLAIN}*+>{_PLAIN}*+)*+>
+    | dense<(?:"[^"]*+"|[^<>"/]*+)>
+    | [A-Za-z_][\w$.]*+
+    | 0x[0-9a-fA-F]++ | \d++(?:\.\d*+(?:[eE][-+]?\d++)?)?
+    | \#-}} | [\#!^@][\w$.]++(?:-(?!>)[\w$.]*+)*+
+    | @?{_STRING}
+    | //[^\n\r]*+
+    | -> | :: | {{-\#
+    | [!\#-~]
+"""
+# A piece is a token and the space after it, so the lengths of the pieces give the offsets.
+_PIECE = re.compile(rf"((?:{_TOKEN})\s*+)|(?s:.+)", re.VERBOSE | re.ASCII)
 
 
 class Tokens(NamedTuple):
-    """Token `k` is `texts[k]`, from `starts[k]` to `ends[k]`. The last is empty.
+    """Token `k` is `texts[k]`, at the offset `starts[k]`. The last is empty.
 
-    It starts before the end of the text only where a string is not closed.
+    It starts before the end of the text only at an unclosed string or a stray character.
     """
 
     texts: list[str]
     starts: list[int]
-    ends: list[int]
 
 
 def tokenize(text: str, offset: int = 0) -> Tokens:
     """Return the tokens of `text`, which starts at `offset` in its file."""
-    parts = _TOKEN.split(text)
-    del parts[::3]
-    last = parts.index(None, max(0, len(parts) - 4))
-    parts[last:] = [""]
-    edges = list(accumulate(map(len, parts), initial=offset))
-    return Tokens(parts[1::2], edges[1::2], edges[2::2])
+    first = len(text) - len(text.lstrip(" \t\r\n\f\v"))
+    pieces = _PIECE.findall(text, first)
+    if not pieces or pieces[-1]:
+        pieces.append("")
+    texts = list(map(str.rstrip, pieces))
+    starts = list(accumulate(map(len, pieces[:-1]), initial=offset + first))
+    if "//" in text:
+        kept = [token[:2] != "//" for token in texts]
+        texts, starts = list(compress(texts, kept)), list(compress(starts, kept))
+    return Tokens(texts, starts)
 
 
 def is_word(token: str) -> bool:

@@ -34,7 +34,11 @@ def read_opaque(parser: Parser, op: Op) -> Sequence[Type] | None:
     end, parser.at = parser.at, colon
     try:
         signature = read_function_type(parser)
-        return signature.outputs if parser.at == end else None
+        return (
+            signature.outputs
+            if parser.at == end and len(signature.inputs) <= len(op.operands)
+            else None
+        )
     except Mismatch:
         return None
     finally:
@@ -77,6 +81,8 @@ class Scan:
         #: The values named since the last region. Whether they are uses depends on what follows.
         self._pending: list[Argument] = []
         self._introduced: list[Argument] = []
+        #: Further mentions of a name that is being introduced, each with the first one.
+        self._repeats: list[tuple[int, int]] = []
         #: Where the parameters are, if the op reads like `@name(%parameter: type)`.
         self._signature = range(0)
 
@@ -103,6 +109,10 @@ class Scan:
                 parser.track_bracket(self._opened)
             elif self._at_region():
                 parser.region(self._op, self._region_arguments() or None)
+                for repeat, definition in self._repeats:
+                    parser.mentions[parser.starts[repeat]] = parser.mentions[
+                        parser.starts[definition]
+                    ]
             else:
                 self._dictionary()
 
@@ -127,7 +137,7 @@ class Scan:
             return self._at_label()
         if token[0] in "#!":
             return parser.scope.outer is None and parser.peek() == "="
-        if after_types and self._op.spec and is_word(token):
+        if after_types and is_word(token) and (spec := self._op.spec) and spec.effects is not None:
             # A declared op vouches for its text, so a word that may name another op is left out.
             return not (token in CONNECTIVES or token == "attributes" or starts_type(token))
         return starts_op(parser, parser.at)
@@ -187,13 +197,16 @@ class Scan:
         """Sort the pending names into uses and the arguments of the region at the cursor."""
         parser, tokens = self._parser, self._parser.tokens
         introduced: dict[str, Argument] = {}
+        self._repeats = []
         for position, _ in self._pending:
             name, after = tokens[position], tokens[position + 1]
             is_parameter = position in self._signature and after == ":"
             is_new = after == "=" or canonical(name) not in parser.scope.visible
             if "#" in name or not (is_parameter or is_new):
                 self._use(position)
-            elif name not in introduced:
+            elif name in introduced:
+                self._repeats.append((position, introduced[name].position))
+            else:
                 introduced[name] = Argument(position, self._stated_type(position))
         self._pending = []
         if introduced or parser.peek()[:1] == "^":

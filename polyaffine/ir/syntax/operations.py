@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from polyaffine.ir import limits
+from polyaffine.ir.checks import make_opaque
 from polyaffine.ir.nodes import Op, Successor, Value
 from polyaffine.ir.spec import OpSpec
 from polyaffine.ir.syntax.attributes import read_dictionary
@@ -18,11 +19,9 @@ from polyaffine.ir.types import UNKNOWN, Type
 #: An op of these dialects that does not follow its syntax is an error. Taking it as opaque
 #: would silently drop a loop, a function or an edge of control flow.
 _STRUCTURAL = ("affine.", "builtin.", "cf.", "func.", "scf.")
-#: These are only arithmetic, and later versions of MLIR apply them to vectors.
-_EXEMPT = ("affine.linearize_index", "affine.delinearize_index")
 
-#: Ends the name of such an op of any other dialect, so that nothing takes it for the real one.
-MISFIT = " (in an unknown form)"
+#: After what should be a whole op, these show that its syntax goes on in a way we don't know.
+_CONTINUATIONS = frozenset({",", ":", "->", "(", "[", "{", "<", "=", "to", "into"})
 
 #: Attributes that generic text had under other names in earlier versions.
 RENAMED = {
@@ -46,24 +45,27 @@ def read_op(parser: Parser) -> None:
         types = _generic(parser, op)
     elif spec is None or spec.syntax is None:
         types = read_opaque(parser, op)
-    elif op.name.startswith(_STRUCTURAL) and op.name not in _EXEMPT:
+    elif op.name.startswith(_STRUCTURAL):
         types = spec.syntax(parser, op)
     else:
         types = _custom_or_opaque(parser, op, spec)
-    op.location_start = parser.ends[parser.at - 1]
+    op.location_start = op.end = parser.end()
     if parser.tokens[parser.at] == "loc":
         op.location_start = parser.starts[parser.at]
         parser.skip_location()
-    op.end = parser.ends[parser.at - 1]
+        op.end = parser.end()
     if bindings or types:
         _define_results(parser, op, bindings, types)
     parser.scope.block.ops.append(op)
 
 
 def _bindings(parser: Parser) -> list[_Binding]:
-    bindings, total = [], 0
+    bindings: list[_Binding] = []
+    total = 0
     while True:
         position = parser.argument().position
+        if not bindings and parser.accept("="):
+            return [(position, 1)]
         count = parser.integer() if parser.accept(":") else 1
         total += count
         if count < 1 or total > limits.RESULTS:
@@ -78,21 +80,31 @@ def _named_op(parser: Parser, start: int) -> Op:
     name = parser.tokens[parser.at]
     block = parser.scope.block
     spec = parser.table.get(name)
-    if name == "constant" and parser.peek()[:1] == "@":
-        spec = parser.table.get("func.constant")
-    elif spec is None:
-        if name[:1] == '"':
-            name = unquote(name)
-            spec = parser.table.get(name) if "." in name or name in ("module", "func") else None
-        elif not is_word(name) or name[-1] == ">":
-            raise parser.expected("an op")
-        elif "." not in name:
-            spec = parser.table.get(f"{block.region.op.name.partition('.')[0]}.{name}")
+    if spec is None or name == "constant":
+        name, spec = _unusual_name(parser, block.region.op)
     op = Op(spec.name if spec else name, spec, parser.source, block, start)
     op.name_start = parser.starts[parser.at]
     parser.at += 1
     parser.ops.append(op)
     return op
+
+
+def _unusual_name(parser: Parser, parent: Op) -> tuple[str, OpSpec | None]:
+    """Look up a quoted name, or one that leaves its dialect out."""
+    name, table = parser.token, parser.table
+    if name[:1] == '"':
+        name = unquote(name)
+        spec = table.get(name)
+        # A quoted "load" is some unregistered op, and not the short name of 2021.
+        is_short = spec and spec.name != name and "." not in name and name not in ("module", "func")
+        return name, None if is_short else spec
+    if not is_word(name) or name[-1] == ">":
+        raise parser.expected("an op")
+    if name == "constant":
+        return name, table.get("func.constant" if parser.peek()[:1] == "@" else name)
+    if "." not in name and parent.name == "builtin.module":
+        raise parser.expected("an op, whose name is like 'func.func'")
+    return name, table.get(f"{parent.name.partition('.')[0]}.{name}")
 
 
 def _custom_or_opaque(parser: Parser, op: Op, spec: OpSpec) -> Sequence[Type] | None:
@@ -111,12 +123,9 @@ def _custom_or_opaque(parser: Parser, op: Op, spec: OpSpec) -> Sequence[Type] | 
         del parser.ops[ops:]
         while len(parser.scope.awaited) > awaited:
             parser.scope.awaited.popitem()
-    op.name, op.spec, op.dictionary = op.name + MISFIT, None, None
-    op.attributes, op.regions = {}, ()
+    make_opaque(op)
+    op.attributes, op.regions, op.dictionary = {}, (), None
     return read_opaque(parser, op)
-
-
-_CONTINUATIONS = frozenset({",", ":", "->", "(", "[", "{", "<", "=", "to", "into"})
 
 
 def _generic(parser: Parser, op: Op) -> Sequence[Type]:
@@ -148,6 +157,10 @@ def _define_results(
 ) -> None:
     """Make the results, of unknown types if `types` is None."""
     tokens = parser.tokens
+    if types and len(types) == 1 == len(bindings) == bindings[0][1]:
+        position = bindings[0][0]
+        op.results = [parser.define(position, tokens[position], types[0], op, 0)]
+        return
     names = [
         (position, tokens[position] if count == 1 else f"{tokens[position]}#{k}")
         for position, count in bindings

@@ -104,17 +104,17 @@ class Parser(Cursor):
         """Read the op's attribute dictionary, if it is there."""
         if self.tokens[self.at] != (keyword or "{"):
             if op.dictionary is None:
-                end = self.ends[self.at - 1]
+                end = self.end()
                 op.dictionary = end, end, keyword
             return
         start = self.starts[self.at]
         self.at += bool(keyword)
         op.attributes.update(read_dictionary(self))
-        op.dictionary = start, self.ends[self.at - 1], keyword
+        op.dictionary = start, self.end(), keyword
 
     def argument(self, type: Type = UNKNOWN) -> Argument:
         name = self.tokens[self.at]
-        if not is_value(name) or "#" in name:
+        if name[:1] != "%" or name == "%" or "#" in name:
             raise self.expected("a name such as '%x'")
         self.at += 1
         return Argument(self.at - 1, type)
@@ -140,7 +140,7 @@ class Parser(Cursor):
         return self.scope.labelled(self.take(), offset)
 
     def absent_region(self, op: Op) -> None:
-        op.regions = [*op.regions, Region(op, self.ends[self.at - 1])]
+        op.regions = [*op.regions, Region(op, self.end())]
 
     def region(self, op: Op, arguments: Sequence[Argument] | None = ()) -> None:
         """Read the op's next region. If `arguments` is None, `{}` holds no block."""
@@ -153,7 +153,8 @@ class Parser(Cursor):
         outer, depth = self.scope, self.depth
         self.scope, self.depth = Scope(region, outer), 0
         tokens = self.tokens
-        if arguments or not (self.token[:1] == "^" or (arguments is None and self.token == "}")):
+        lead = tokens[self.at][:1]
+        if arguments or not (lead == "^" or (arguments is None and lead == "}")):
             self._begin_block(self.scope.block, arguments or ())
         try:
             while (token := tokens[self.at]) != "}":
@@ -165,7 +166,7 @@ class Parser(Cursor):
                     self._read_op(self)
         except Mismatch as mismatch:
             raise self.source.error(mismatch.offset, mismatch.message) from None
-        region.end = self.ends[self.at]
+        region.end = self.starts[self.at] + 1
         self.at += 1
         self.scope.close()
         self.scope, self.depth = outer, depth

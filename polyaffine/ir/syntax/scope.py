@@ -19,8 +19,8 @@ class Scope:
     """The names of one open region."""
 
     __slots__ = (
-        "awaited", "begun", "block", "floor", "hidden", "labels", "outer", "region", "source",
-        "visible",
+        "awaited", "begun", "block", "floor", "hidden", "labels", "late", "outer", "region",
+        "source", "visible",
     )  # fmt: skip
 
     def __init__(self, region: Region, outer: Scope | None) -> None:
@@ -34,6 +34,8 @@ class Scope:
         self.begun: set[Block] = set()
         #: The names defined here, each with the value that it hides.
         self.hidden: list[tuple[str, Value | None]] = []
+        #: The values of the whole input that were used before their definition.
+        self.late: list[Value] = outer.late if outer else []
         self.visible: dict[str, Value]
         #: The values that are used but not yet defined, each with the place of its first use.
         self.awaited: dict[str, tuple[Value, int]]
@@ -80,6 +82,7 @@ class Scope:
             raise self.source.error(offset, f"'{key}' is used before its definition")
         value.name, value.op, value.index = defined.name, defined.op, defined.index
         value.block = defined.block
+        self.late.append(value)
         if defined.type is not UNKNOWN:
             value.type = defined.type
         return value

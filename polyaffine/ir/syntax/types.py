@@ -98,7 +98,9 @@ def _named_type(cursor: Cursor, name: str) -> Type:
 
 def scalar_type(text: str) -> Type | None:
     if match := _SCALAR.fullmatch(text):
-        return Type("integer" if match[1] else "float", text, int(match[1] or match[2]))
+        width = int(match[1] or match[2])
+        if 0 < width <= limits.INTEGER_WIDTH:
+            return Type("integer" if match[1] else "float", text, width)
     return INDEX if text == "index" else None
 
 
