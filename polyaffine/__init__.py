@@ -1,0 +1,83 @@
+"""Exact polyhedral dependence analysis for MLIR."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from polyaffine.api.analysis import Analysis, analyze
+from polyaffine.api.dependences import Dependence
+from polyaffine.api.inputs import from_python, parse
+from polyaffine.api.loops import Loop
+from polyaffine.dependence.witnesses import Witness
+from polyaffine.ir.module import Module
+from polyaffine.ir.source import Error
+from polyaffine.ir.table import OpTable
+from polyaffine.report.records import Report
+
+if TYPE_CHECKING:
+    from polyaffine.api.batch import analyze_files
+    from polyaffine.api.rewrites import inline, parallelize, pipeline, simplify_deallocs
+    from polyaffine.ir.declarations import load_ops
+    from polyaffine.ir.validity import is_valid_dimension, is_valid_symbol
+    from polyaffine.memory.aliasing import alias
+    from polyaffine.precision.harness import compare as compare_precision
+    from polyaffine.schedule.machine import Machine
+    from polyaffine.schedule.result import Schedule
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Analysis",
+    "Dependence",
+    "Error",
+    "Loop",
+    "Machine",
+    "Module",
+    "OpTable",
+    "Report",
+    "Schedule",
+    "Witness",
+    "alias",
+    "analyze",
+    "analyze_files",
+    "compare_precision",
+    "from_python",
+    "inline",
+    "is_valid_dimension",
+    "is_valid_symbol",
+    "load_ops",
+    "parallelize",
+    "parse",
+    "pipeline",
+    "simplify_deallocs",
+]
+
+# A plain `analyze` needs none of these, and should not wait for them.
+_LOADED_ON_FIRST_USE = {
+    "Machine": "schedule.machine:Machine",
+    "Schedule": "schedule.result:Schedule",
+    "alias": "memory.aliasing:alias",
+    "analyze_files": "api.batch:analyze_files",
+    "compare_precision": "precision.harness:compare",
+    "inline": "api.rewrites:inline",
+    "is_valid_dimension": "ir.validity:is_valid_dimension",
+    "is_valid_symbol": "ir.validity:is_valid_symbol",
+    "load_ops": "ir.declarations:load_ops",
+    "parallelize": "api.rewrites:parallelize",
+    "pipeline": "api.rewrites:pipeline",
+    "simplify_deallocs": "api.rewrites:simplify_deallocs",
+}
+
+
+def _load(name: str) -> Any:
+    if name not in _LOADED_ON_FIRST_USE:
+        raise AttributeError(f"module 'polyaffine' has no attribute '{name}'")
+    module, _, attribute = _LOADED_ON_FIRST_USE[name].partition(":")
+    return getattr(import_module(f"polyaffine.{module}"), attribute)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+if not TYPE_CHECKING:
+    __getattr__ = _load

@@ -9,8 +9,7 @@ from polyaffine.ir.nodes import Op, Value
 from polyaffine.model.integers import arith_name, predicate
 
 _COMMUTATIVE = frozenset(
-    "addf mulf addi muli andi ori xori minsi maxsi minui maxui "
-    "minimumf maximumf minnumf maxnumf".split()
+    ["addf", "mulf", "addi", "muli", "andi", "ori", "xori", "minsi", "maxsi", "minui", "maxui", "minimumf", "maximumf", "minnumf", "maxnumf"]
 )
 _SUBTRACTIONS = {"subf": "addf", "subi": "addi"}
 _FLOAT_PREDICATES = {

@@ -1,0 +1,1 @@
+"""What users hold and call: a thin facade over the other packages."""

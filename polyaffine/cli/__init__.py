@@ -1,0 +1,62 @@
+"""The command line: argument parsing and exit codes."""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from polyaffine import __version__
+from polyaffine.cli.output import tell
+from polyaffine.ir.source import Error
+
+#: Each command is the module of its name, with `add_arguments(parser)` and `run(arguments)`.
+_COMMANDS = {
+    "analyze": "say which loops are parallel, and why the others are not",
+    "deps": "list dependences",
+    "schedule": "derive and explain pipelining schedules",
+    "legal": "check whether a loop transformation is legal",
+    "precision": "compare dependence tests with what really happens",
+    "opt": "rewrite: inline, simplify deallocs, parallelize, pipeline",
+}
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Return 0 on success, and 1 on bad input or a refused request. Wrong usage exits with 2."""
+    # The op tree is many small objects that all stay alive, so frequent collection is wasted.
+    gc.set_threshold(500_000)
+    try:
+        arguments = _parse(list(sys.argv[1:] if argv is None else argv))
+        status: int = arguments.run(arguments)
+    except Error as error:
+        tell(error)
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    return status
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="polyaffine", description="Exact polyhedral dependence analysis for MLIR."
+    )
+    parser.add_argument("--version", action="version", version=f"polyaffine {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in _COMMANDS.items():
+        description = summary[0].upper() + summary[1:] + "."
+        command = commands.add_parser(
+            name, help=summary, description=description, allow_abbrev=False
+        )
+        if argv[:1] == [name]:
+            module = import_module(f"polyaffine.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run, usage_error=command.error)
+            return command.parse_intermixed_args(argv[1:])
+    return parser.parse_args(argv)

@@ -28,6 +28,14 @@ def kind_of(source: Access, sink: Access) -> DependenceKind:
     return "anti" if source.kind == "read" else "flow" if sink.kind == "read" else "output"
 
 
+def _direction(low: int | None, high: int | None) -> str:
+    if low is not None and low >= 0:
+        return "<" if low else "=" if high == 0 else "<="
+    if high is not None and high <= 0:
+        return ">" if high else ">="
+    return "*"
+
+
 class Dependence:
     """The instances of `source` that may have to run before instances of `sink`.
 
@@ -54,6 +62,11 @@ class Dependence:
         self.system = system
         #: Why it could not be computed, in which case `system` holds every ordered pair.
         self.failure = failure
+
+    @property
+    def buffer_name(self) -> str:
+        names = [a.buffer.name for a in (self.source, self.sink) if a.kind != "unknown"]
+        return " and ".join(dict.fromkeys(names)) or self.source.buffer.name
 
     @property
     def carrier(self) -> Op | None:
@@ -120,6 +133,16 @@ class Dependence:
         except OverBudget:
             inner = [(None if position else 1, None) for position in range(len(forms))]
         return ((0, 0),) * self.depth + tuple(inner)
+
+    @property
+    def distance(self) -> tuple[int | None, ...]:
+        """For each common loop, sink minus source, or None where that is not one number."""
+        return tuple(low if low == high else None for low, high in self.distance_range)
+
+    @property
+    def direction(self) -> tuple[str, ...]:
+        """For each common loop, how the source's variable compares with the sink's."""
+        return tuple(_direction(low, high) for low, high in self.distance_range)
 
     @cached_property
     def least_iterations(self) -> int:

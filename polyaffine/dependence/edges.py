@@ -61,3 +61,16 @@ def _producer(value: Value, yielded: dict[Value, Value]) -> tuple[Op, int] | Non
             return (value.op, distance) if value.op else None
         value = yielded[value]
     return None
+
+
+def value_flows(loop: Op) -> Iterator[tuple[Op, Op, Value, Op | None]]:
+    """Yield each definition and use inside `loop`, with the value and the loop that carries it."""
+    for holder in loop.walk():
+        for result in holder.results if holder is not loop else ():
+            for user in dict.fromkeys(result.users):
+                yield holder, user, result, None
+        yielded = {carried.argument: carried.yielded for carried in carried_values(holder)}
+        for argument in yielded:
+            source, _ = _producer(argument, yielded) or (loop, 0)
+            for user in dict.fromkeys(argument.users) if holder.encloses(source) else ():
+                yield source, user, argument, holder

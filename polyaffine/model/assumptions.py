@@ -8,8 +8,17 @@ from itertools import pairwise
 
 from polyaffine.ir.source import Error
 from polyaffine.model.nests import Function
-from polyaffine.model.terms import ONE, ZERO, Condition, Form, all_of, any_of, at_least, constant
-from polyaffine.model.terms import equal
+from polyaffine.model.terms import (
+    ONE,
+    ZERO,
+    Condition,
+    Form,
+    all_of,
+    any_of,
+    at_least,
+    constant,
+    equal,
+)
 
 LONGEST_ASSUMPTION = 500
 

@@ -6,6 +6,7 @@ from functools import reduce
 from typing import Literal, NamedTuple
 
 from polyaffine.ir.nodes import Op, Value
+from polyaffine.ir.symbols import symbol_name
 from polyaffine.memory.buffers import Buffer, Buffers
 from polyaffine.model.algebra import Algebra
 from polyaffine.model.terms import TRUE, ZERO, Atom, Condition, Form, all_of
@@ -195,6 +196,11 @@ class Function:
         self.context = TRUE
         #: The isl name of each parameter that has been given one.
         self.identifiers: dict[Atom, str] = {}
+
+
+def function_name(op: Op) -> str | None:
+    """Return the name of the nearest function, or other symbol, that is `op` or holds it."""
+    return next(filter(None, map(symbol_name, (op, *op.ancestors()))), None)
 
 
 def common_depth(a: Access, b: Access) -> int:

@@ -18,8 +18,7 @@ from polyaffine.model.terms import Atom, Form, all_of, equal
 
 _DIM = isl.dim_type
 _ISL_WORDS = frozenset(
-    "and ceil ceild exists false floor floord implies infinity infty max min mod nan not or rat "
-    "true".split()
+    ["and", "ceil", "ceild", "exists", "false", "floor", "floord", "implies", "infinity", "infty", "max", "min", "mod", "nan", "not", "or", "rat", "true"]
 )
 
 

@@ -1,0 +1,40 @@
+"""What the answers about a program take for granted."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+
+from polyaffine.model.nests import Function, Loop
+from polyaffine.model.program import Options
+
+_ALWAYS = (
+    "accesses are in bounds, and layouts are injective",
+    "index and 64-bit arithmetic does not overflow",
+)
+_DISTINCT = "arguments share no memory with each other or with globals (--may-alias drops this)"
+_STEPS = "run-time loop steps are positive"
+
+
+def assumptions(places: Sequence[Loop | Function], options: Options) -> list[str]:
+    """Return the assumptions that the answers about `places` rest on."""
+    found = list(_ALWAYS)
+    if any(map(_needs_distinct_arguments, places)):
+        found.append(_DISTINCT)
+    if any(dimension.step.terms for loop in _loops(places) for dimension in loop.dimensions):
+        found.append(_STEPS)
+    return [*found, *options.assume]
+
+
+def _loops(places: Iterable[Loop | Function]) -> Iterable[Loop]:
+    return (loop for p in places for loop in (p.loops if isinstance(p, Function) else (p,)))
+
+
+def _needs_distinct_arguments(place: Loop | Function) -> bool:
+    buffers = (place if isinstance(place, Function) else place.function).buffers
+    named = [a for a in place.accesses if a.buffer.kind in ("parameter", "global")]
+    written = {access.buffer for access in named if access.kind != "read"}
+    return bool(written) and any(
+        (a in written or b in written) and buffers.is_assumed_distinct(a, b)
+        for a, b in combinations(dict.fromkeys(access.buffer for access in named), 2)
+    )

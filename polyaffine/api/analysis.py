@@ -1,0 +1,98 @@
+"""The analysis of one module."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from polyaffine.analysis.assumptions import assumptions
+from polyaffine.api.dependences import Dependence
+from polyaffine.api.inputs import parse
+from polyaffine.api.loops import Loop
+from polyaffine.dependence.graph import Graph
+from polyaffine.ir.module import Module
+from polyaffine.ir.source import Diagnostic
+from polyaffine.ir.table import OpTable
+from polyaffine.model.budget import DEFAULT_BUDGET
+from polyaffine.model.program import Options, Program
+from polyaffine.report.records import Report, loop_report
+from polyaffine.report.verdicts import as_json, as_text, summary
+
+
+class Analysis:
+    """The loops of a module. Each answer is computed when it is first asked for."""
+
+    def __init__(self, module: Module, options: Options) -> None:
+        self.module = module
+        self._graph = Graph(Program(module, options))
+        #: Every loop, in source order.
+        self.loops = [Loop(self._graph, loop) for loop in self._graph.program.loops]
+
+    @cached_property
+    def dependences(self) -> list[Dependence]:
+        """Every memory dependence of every function, in loops or not."""
+        functions = self._graph.program.functions
+        return [Dependence(found) for f in functions for found in self._graph.within(f)]
+
+    @property
+    def assumptions(self) -> list[str]:
+        """What the verdicts take for granted."""
+        return assumptions(self._graph.program.loops, self._graph.program.options)
+
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        """One for each `prange` loop that is serial."""
+        return _warnings(self.loops)
+
+    def report(self, loops: Iterable[Loop] | None = None) -> Report:
+        """Return the verdicts on `loops`, by default all of them, as plain data."""
+        chosen = self.loops if loops is None else list(loops)
+        return Report(
+            self.module.source.file,
+            tuple(loop_report(loop._loop, loop._decision) for loop in chosen),
+            tuple(assumptions([loop._loop for loop in chosen], self._graph.program.options)),
+            tuple(_warnings(chosen)),
+        )
+
+    def to_json(self) -> str:
+        """Return what `polyaffine analyze --format json` prints."""
+        return as_json([self.report()])
+
+    def __str__(self) -> str:
+        return as_text([self.report()]).rstrip()
+
+    def __repr__(self) -> str:
+        verdicts = summary(loop.verdict for loop in self.loops)
+        return f"<Analysis of {self.module.source.file}, {verdicts}>"
+
+
+def _warnings(loops: Iterable[Loop]) -> list[Diagnostic]:
+    return [
+        loop.op.diagnostic("warning", f"this prange loop is serial: {loop.reason}")
+        for loop in loops
+        if "polyaffine.prange" in loop.op.attributes and loop.verdict == "serial"
+    ]
+
+
+def options_of(may_alias: bool, assume: str | Iterable[str], budget: int) -> Options:
+    if budget < 1:
+        raise ValueError("the budget must be at least 1")
+    return Options(may_alias, (assume,) if isinstance(assume, str) else tuple(assume), budget)
+
+
+def analyze(
+    source: object,
+    *,
+    may_alias: bool = False,
+    assume: str | Iterable[str] = (),
+    ops: OpTable | None = None,
+    split: bool = False,
+    budget: int = DEFAULT_BUDGET,
+) -> Analysis:
+    """Analyse a module, or anything that `parse` takes.
+
+    With `may_alias`, arguments may share memory with each other and with globals. `assume` gives
+    conditions on parameters, such as `"n >= 1"`. `budget` is the number of isl operations that one
+    query may take before its answer is `unknown`.
+    """
+    return Analysis(parse(source, split=split, ops=ops), options_of(may_alias, assume, budget))

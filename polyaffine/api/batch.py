@@ -1,0 +1,65 @@
+"""Analyses many files, in this process or on any executor."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from polyaffine.api.analysis import Analysis, options_of
+from polyaffine.api.inputs import parse
+from polyaffine.api.loops import matches
+from polyaffine.ir.source import Error
+from polyaffine.ir.table import OpTable
+from polyaffine.model.budget import DEFAULT_BUDGET
+from polyaffine.model.program import Options
+from polyaffine.report.records import Report
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+
+def analyze_files(
+    paths: Iterable[str | os.PathLike[str]],
+    executor: Executor | None = None,
+    *,
+    may_alias: bool = False,
+    assume: str | Iterable[str] = (),
+    ops: OpTable | None = None,
+    split: bool = False,
+    budget: int = DEFAULT_BUDGET,
+) -> list[Report]:
+    """Return a report on each file, in order. A bad file gives a report with an `error`."""
+    options = options_of(may_alias, assume, budget)
+    return list(reports([Path(path) for path in paths], executor, options, ops, split))
+
+
+def reports(
+    sources: Iterable[Path | bytes],
+    executor: Executor | None,
+    options: Options,
+    ops: OpTable | None,
+    split: bool,
+    function: str | None = None,
+    line: int | None = None,
+) -> Iterator[Report]:
+    task = partial(_report, options=options, ops=ops, split=split, function=function, line=line)
+    return executor.map(task, sources) if executor else map(task, sources)
+
+
+def _report(
+    source: Path | bytes,
+    options: Options,
+    ops: OpTable | None,
+    split: bool,
+    function: str | None,
+    line: int | None,
+) -> Report:
+    file = str(source) if isinstance(source, Path) else "<stdin>"
+    try:
+        analysis = Analysis(parse(source, split=split, ops=ops, file=file), options)
+        return analysis.report(loop for loop in analysis.loops if matches(loop.op, function, line))
+    except Error as error:
+        return Report(file, error=error.diagnostic)

@@ -1,0 +1,47 @@
+"""Turns what a user has, be it text, a file or an object, into a module."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+from polyaffine.frontend.files import decode, load
+from polyaffine.ir import reader
+from polyaffine.ir.module import Module
+from polyaffine.ir.source import Error
+from polyaffine.ir.table import OpTable
+
+
+def parse(
+    source: object, *, split: bool = False, ops: OpTable | None = None, file: str = "<input>"
+) -> Module:
+    """Return the module for MLIR text, a path, a Python function, or an object that prints as MLIR.
+
+    With `split`, `// -----` lines cut the text into separate inputs. `ops` declares the effects of
+    further ops, and `file` is the name that locations in text get.
+    """
+    if isinstance(source, Module):
+        if ops is None:
+            return source
+        return reader.parse_source(source.source, source.split, ops)
+    if isinstance(source, os.PathLike):
+        return load(source, split=split, ops=ops)
+    if isinstance(source, bytes):
+        source = decode(source)
+    if callable(source):
+        return from_python(source)
+    if not isinstance(source, str) and type(source).__str__ is object.__str__:
+        raise TypeError(f"expected MLIR text, a path or a function, not {type(source).__name__}")
+    text = str(source)
+    if re.fullmatch(r"\S+\.(mlir|py)", text[:1000]):
+        raise Error(f"'{text}' was taken as MLIR text; to read that file, pass a pathlib.Path")
+    return reader.parse(text, file=file, split=split, ops=ops)
+
+
+def from_python(source: Callable[..., Any] | str, *, file: str | None = None) -> Module:
+    """Return the module for a Python function, or for Python source. Nothing is run."""
+    from polyaffine.frontend import python
+
+    return python.from_python(source, file=file)

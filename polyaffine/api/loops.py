@@ -1,0 +1,132 @@
+"""A loop, as users hold it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from polyaffine.analysis.parallelism import Decision, decide
+from polyaffine.api.dependences import Dependence
+from polyaffine.dependence.graph import Graph
+from polyaffine.dependence.witnesses import Witness
+from polyaffine.ir.nodes import Op
+from polyaffine.ir.source import Location
+from polyaffine.model import nests
+from polyaffine.report.records import Accumulator, accumulators, loop_report, title, variable_names
+from polyaffine.report.verdicts import loop_text
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+    from polyaffine.analysis.conditions import ParallelWhen
+    from polyaffine.schedule.machine import Machine
+    from polyaffine.schedule.result import Schedule
+
+
+class Loop:
+    def __init__(self, graph: Graph, loop: nests.Loop) -> None:
+        self._graph = graph
+        self._loop = loop
+        self.op: Op = loop.op
+
+    @cached_property
+    def _decision(self) -> Decision:
+        return decide(self._graph, self._loop)
+
+    @property
+    def location(self) -> Location:
+        return self.op.location
+
+    @property
+    def function(self) -> str | None:
+        """The name of the function that it is in."""
+        return nests.function_name(self.op)
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The names of its induction variables."""
+        return variable_names(self._loop)
+
+    @property
+    def verdict(self) -> str:
+        """`parallel`, `reduction`, `privatizable`, `serial` or `unknown`."""
+        return self._decision.verdict
+
+    @property
+    def reason(self) -> str:
+        return self._decision.reason
+
+    @property
+    def witness(self) -> Witness | None:
+        """If it is `serial`, two iterations that conflict."""
+        return self._decision.witness
+
+    @property
+    def blocker(self) -> Op | None:
+        """If it is `unknown`, the op that is in the way."""
+        return self._decision.blocker
+
+    @property
+    def parallel_when(self) -> ParallelWhen | None:
+        """If it is `serial` or `unknown`, the parameter values for which it is parallel."""
+        return self._decision.condition
+
+    @property
+    def reductions(self) -> tuple[Accumulator, ...]:
+        return accumulators(self._decision)
+
+    @property
+    def private(self) -> tuple[str, ...]:
+        """If it is `privatizable`, the buffers that each iteration needs a copy of."""
+        return tuple(private.buffer.name for private in self._decision.private)
+
+    @cached_property
+    def dependences(self) -> list[Dependence]:
+        """The memory dependences within one run of the loop, whichever loop carries them."""
+        return [Dependence(found) for found in self._graph.within(self._loop)]
+
+    @cached_property
+    def graph(self) -> nx.MultiDiGraph[Op]:
+        """The ops inside the loop, with an edge for each memory and each SSA dependence.
+
+        An edge has a `kind`. A memory edge has its `dependence`, and an `ssa` edge its `value` and
+        the loop that is its `carrier`, if any. A call stands for the ops of its callee.
+        """
+        import networkx as nx
+
+        from polyaffine.dependence.edges import value_flows
+
+        graph: nx.MultiDiGraph[Op] = nx.MultiDiGraph()
+        graph.add_nodes_from(op for op in self.op.walk() if op is not self.op)
+        for source, sink, value, carrier in value_flows(self.op):
+            graph.add_edge(source, sink, kind="ssa", value=value, carrier=carrier)
+        for dependence in self.dependences:
+            inner = dependence._dependence
+            ends = inner.source.site, inner.sink.site
+            graph.add_edge(*ends, kind=inner.kind, dependence=dependence, carrier=inner.carrier)
+        return graph
+
+    def schedule(
+        self, machine: Machine | None = None, *, exact: bool = False, time_limit: float = 10.0
+    ) -> Schedule:
+        """Return a verified modulo schedule of the body.
+
+        With `exact`, CP-SAT looks for the lowest initiation interval, for `time_limit` seconds.
+        """
+        from polyaffine.schedule.loops import schedule_loop
+
+        return schedule_loop(self._graph, self._loop, machine, exact=exact, time_limit=time_limit)
+
+    def __str__(self) -> str:
+        return loop_text(loop_report(self._loop, self._decision))
+
+    def __repr__(self) -> str:
+        name = title(self.op.label, self.variables, self.function)
+        return f"<Loop {name}, line {self.location.line}: {self.verdict}>"
+
+
+def matches(op: Op, function: str | None, line: int | None) -> bool:
+    """Return whether `op` is in the function of that name, and at that line, where given."""
+    if function is not None and nests.function_name(op) != function.removeprefix("@"):
+        return False
+    return line is None or line in (op.location.line, op.source.locate(op.start).line)

@@ -1,0 +1,118 @@
+"""The rewrites. Each takes anything that `parse` takes, and returns a new module.
+
+What a rewrite left alone, and why, is in the new module's `remarks`. `loops` narrows a rewrite to
+some loops, each given as a `Loop`, an op or a line.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Literal
+
+from polyaffine.api.analysis import options_of
+from polyaffine.api.inputs import parse
+from polyaffine.api.loops import Loop, matches
+from polyaffine.ir.loops import LOOPS
+from polyaffine.ir.module import Module
+from polyaffine.ir.nodes import Op
+from polyaffine.ir.source import Error
+from polyaffine.model.budget import DEFAULT_BUDGET
+
+if TYPE_CHECKING:
+    from polyaffine.schedule.machine import Machine
+
+Loops = Iterable[Loop | Op | int] | None
+
+
+def parallelize(
+    source: object,
+    *,
+    loops: Loops = None,
+    reductions: bool = False,
+    privatize: bool = False,
+    version_loops: bool = False,
+    max_nested: int | None = None,
+    may_alias: bool = False,
+    assume: str | Iterable[str] = (),
+    budget: int = DEFAULT_BUDGET,
+) -> Module:
+    """Turn parallel loops into `affine.parallel` and `scf.parallel`, at most `max_nested` deep.
+
+    `reductions` and `privatize` take in loops with those verdicts. `version_loops` guards a
+    parallel copy of a loop by its `parallel_when`.
+    """
+    from polyaffine.transforms.parallelize import parallelize
+
+    module = parse(source)
+    return parallelize(
+        module,
+        loops=_loop_ops(module, loops),
+        reductions=reductions,
+        privatize=privatize,
+        version_loops=version_loops,
+        max_nested=max_nested,
+        options=options_of(may_alias, assume, budget),
+    )
+
+
+def pipeline(
+    source: object,
+    machine: Machine | None = None,
+    *,
+    loops: Loops = None,
+    epilogue: Literal["peel", "predicate"] = "peel",
+    schedules: Any = None,
+    annotate: bool = False,
+    exact: bool = False,
+    may_alias: bool = False,
+    assume: str | Iterable[str] = (),
+    budget: int = DEFAULT_BUDGET,
+) -> Module:
+    """Expand loops, by default the innermost, into prologue, kernel and epilogue."""
+    from polyaffine.transforms.pipeline import pipeline
+
+    module = parse(source)
+    return pipeline(
+        module,
+        machine,
+        loops=_loop_ops(module, loops),
+        epilogue=epilogue,
+        schedules=schedules,
+        annotate=annotate,
+        exact=exact,
+        options=options_of(may_alias, assume, budget),
+    )
+
+
+def inline(source: object, *, loops: Loops = None) -> Module:
+    """Inline each call, or each one inside `loops`, wherever the result is valid."""
+    from polyaffine.transforms.inline import inline
+
+    module = parse(source)
+    return inline(module, loops=_loop_ops(module, loops))
+
+
+def simplify_deallocs(source: object) -> Module:
+    """Remove the run-time alias checks of `bufferization.dealloc` ops that analysis can answer."""
+    from polyaffine.transforms.deallocs import simplify_deallocs
+
+    return simplify_deallocs(parse(source))
+
+
+def _loop_ops(module: Module, loops: Loops) -> list[Op] | None:
+    if loops is None:
+        return None
+    every = {op.start: op for op in module.walk() if op.name in LOOPS}
+    return [op for loop in loops for op in _find(module, every, loop)]
+
+
+def _find(module: Module, every: dict[int, Op], loop: Loop | Op | int) -> list[Op]:
+    if isinstance(loop, int):
+        found = [op for op in every.values() if matches(op, None, loop)]
+        if not found:
+            raise Error(f"there is no loop at line {loop} of {module.source.file}")
+        return found
+    op = loop.op if isinstance(loop, Loop) else loop
+    if op.source.text != module.source.text or op.start not in every:
+        raise op.error("this is not a loop of the module that is being rewritten")
+    return [every[op.start]]

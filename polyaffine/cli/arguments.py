@@ -1,0 +1,104 @@
+"""The arguments that the commands share, and the inputs that they name."""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+from polyaffine.api.inputs import parse
+from polyaffine.api.loops import matches
+from polyaffine.ir.module import Module
+from polyaffine.ir.source import Error
+from polyaffine.ir.table import OpTable
+from polyaffine.model.budget import DEFAULT_BUDGET
+from polyaffine.model.nests import Loop
+from polyaffine.model.program import Options, Program
+
+
+def at_least(least: int) -> Callable[[str], int]:
+    """Return an argument type for whole numbers from `least` up."""
+
+    def number(text: str) -> int:
+        if not least <= int(text) < 2**63:
+            raise ArgumentTypeError(f"must be at least {least}, and fit in 64 bits")
+        return int(text)
+
+    return number
+
+
+def add_input_arguments(parser: ArgumentParser, *, many: bool) -> None:
+    parser.add_argument(
+        "files" if many else "file",
+        metavar="FILE",
+        nargs="*" if many else "?",
+        default=["-"] if many else "-",
+        help="MLIR, or Python if it ends in .py (default: standard input)",
+    )
+    parser.add_argument("-o", dest="output", metavar="FILE", help="where to write the output")
+    add = parser.add_argument_group("input").add_argument
+    add("--split-input-file", action="store_true", help="split the input at '// -----' lines")
+    add("--ops", action="append", default=[], metavar="FILE.toml", help="declare ops' effects")
+    add("--function", metavar="NAME", help="work on this function only")
+    add("--loop", type=at_least(1), metavar="LINE", help="work on the loop at this line only")
+    add("--may-alias", action="store_true", help="let arguments and globals share memory")
+    add(
+        "--assume",
+        action="append",
+        default=[],
+        metavar="CONDITION",
+        help="take a condition on parameters, such as 'n >= 1', to hold",
+    )
+    add(
+        "--budget",
+        type=at_least(1),
+        default=DEFAULT_BUDGET,
+        metavar="N",
+        help="isl operations that one query may take (default: %(default)s)",
+    )
+
+
+def add_format_argument(parser: ArgumentParser, *formats: str) -> None:
+    parser.add_argument(
+        "--format", choices=formats, default=formats[0], help="default: %(default)s"
+    )
+
+
+def options(arguments: Namespace) -> Options:
+    return Options(arguments.may_alias, tuple(arguments.assume), arguments.budget)
+
+
+def op_table(arguments: Namespace) -> OpTable | None:
+    if not arguments.ops:
+        return None
+    from polyaffine.ir.declarations import load_ops
+
+    return load_ops(*arguments.ops)
+
+
+def source(file: str) -> Path | bytes:
+    return sys.stdin.buffer.read() if file == "-" else Path(file)
+
+
+def read_module(file: str, arguments: Namespace) -> Module:
+    split, ops = arguments.split_input_file, op_table(arguments)
+    return parse(source(file), split=split, ops=ops, file="<stdin>")
+
+
+def is_narrowed(arguments: Namespace) -> bool:
+    return arguments.function is not None or arguments.loop is not None
+
+
+def no_such_loop(arguments: Namespace) -> Error:
+    line = f" at line {arguments.loop}" if arguments.loop else ""
+    function = f" in a function named '{arguments.function}'" if arguments.function else ""
+    return Error(f"there is no loop{line}{function}")
+
+
+def chosen_loops(program: Program, arguments: Namespace) -> list[Loop]:
+    """Return the loops that `--function` and `--loop` leave, of which there must be one."""
+    loops = [x for x in program.loops if matches(x.op, arguments.function, arguments.loop)]
+    if is_narrowed(arguments) and not loops:
+        raise no_such_loop(arguments)
+    return loops

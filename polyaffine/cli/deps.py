@@ -1,0 +1,42 @@
+"""`polyaffine deps`."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+
+from polyaffine.analysis.assumptions import assumptions
+from polyaffine.api.loops import matches
+from polyaffine.cli import arguments as shared
+from polyaffine.cli.output import write
+from polyaffine.dependence.graph import Graph
+from polyaffine.model.nests import Function, Loop
+from polyaffine.model.program import Program
+from polyaffine.report.dependences import as_dot, as_json, as_text
+from polyaffine.report.remarks import as_remarks
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    shared.add_input_arguments(parser, many=False)
+    shared.add_format_argument(parser, "text", "json", "dot", "mlir-remarks")
+
+
+def run(arguments: Namespace) -> int:
+    program = Program(shared.read_module(arguments.file, arguments), shared.options(arguments))
+    graph, places = Graph(program), _places(program, arguments)
+    if arguments.format == "mlir-remarks":
+        write(as_remarks(graph, places), arguments.output)
+        return 0
+    found = [dependence for place in places for dependence in graph.within(place)]
+    if arguments.format == "json":
+        write(as_json(found, assumptions(places, program.options)), arguments.output)
+    else:
+        write((as_dot if arguments.format == "dot" else as_text)(found), arguments.output)
+    return 0
+
+
+def _places(program: Program, arguments: Namespace) -> list[Loop] | list[Function]:
+    """Return the functions to list, or else the loops that the arguments narrow the work to."""
+    functions = [f for f in program.functions if matches(f.op, arguments.function, None)]
+    if functions and arguments.loop is None:
+        return functions
+    return shared.chosen_loops(program, arguments)

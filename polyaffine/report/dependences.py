@@ -1,0 +1,106 @@
+"""Dependences as text, JSON and DOT."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from polyaffine.analysis.explanations import at
+from polyaffine.dependence.dependences import Dependence
+from polyaffine.model.budget import budget
+from polyaffine.model.nests import Access, function_name
+from polyaffine.model.terms import Range
+from polyaffine.report.verdicts import json_document
+
+
+def distance_text(dependence: Dependence) -> str:
+    return f"({', '.join(map(_range_text, dependence.distance_range))})"
+
+
+def _range_text(span: Range) -> str:
+    low, high = span
+    if low is None or high is None:
+        return "*" if low == high else f">={low}" if high is None else f"<={high}"
+    return str(low) if low == high else f"{low}..{high}"
+
+
+def _relation_text(dependence: Dependence) -> str:
+    relation = dependence.relation
+    with budget(0):
+        return relation.to_str()
+
+
+def as_text(dependences: Sequence[Dependence]) -> str:
+    lines = []
+    for dependence in dependences:
+        source, sink, carrier = dependence.source, dependence.sink, dependence.carrier
+        relation = _relation_text(dependence)
+        facts = [
+            f"carried by {carrier.label} (line {carrier.location.line})"
+            if carrier
+            else "not carried by a loop"
+        ]
+        if dependence.direction:
+            facts.append(f"distance {distance_text(dependence)}")
+            facts.append(f"direction ({', '.join(dependence.direction)})")
+        facts.append("exact" if dependence.exact else "inexact")
+        lines += [
+            f"{source.site.location}: {dependence.kind} on {dependence.buffer_name}: "
+            f"{at(source)} -> {at(sink)}",
+            f"  {', '.join(facts)}",
+            f"  {relation}",
+        ]
+    return "\n".join(lines or ["no dependences"]) + "\n"
+
+
+def as_json(dependences: Sequence[Dependence], assumptions: list[str]) -> str:
+    return json_document(assumptions=assumptions, dependences=list(map(_json, dependences)))
+
+
+def _json(dependence: Dependence) -> dict[str, Any]:
+    carrier, site = dependence.carrier, dependence.source.site
+    return {
+        "file": site.location.file,
+        "function": function_name(site),
+        "kind": dependence.kind,
+        "buffer": dependence.buffer_name,
+        "source": access_json(dependence.source),
+        "sink": access_json(dependence.sink),
+        "carried_by": carrier.location.line if carrier else None,
+        "relation": _relation_text(dependence),
+        "distance": dependence.distance,
+        "distance_range": dependence.distance_range,
+        "direction": dependence.direction,
+        "exact": dependence.exact,
+    }
+
+
+def access_json(access: Access) -> dict[str, Any]:
+    place = access.op.location
+    calls = [call.location.line for call in access.calls]
+    return {"op": access.op.label, "line": place.line, "column": place.column, "calls": calls}
+
+
+def as_dot(dependences: Sequence[Dependence]) -> str:
+    return "\n".join(("digraph dependences {", "  node [shape=box];", *_dot(dependences), "}\n"))
+
+
+def _dot(dependences: Sequence[Dependence]) -> Iterator[str]:
+    nodes: dict[object, str] = {}
+    for dependence in dependences:
+        ends = []
+        for access in (dependence.source, dependence.sink):
+            key = access.calls, access.op
+            if key not in nodes:
+                nodes[key] = f"n{len(nodes)}"
+                yield f"  {nodes[key]} [label={_quoted(at(access))}];"
+            ends.append(nodes[key])
+        label = f"{dependence.kind} {dependence.buffer_name} {distance_text(dependence)}"
+        style = "solid" if dependence.exact else "dashed"
+        colour = "red" if dependence.carrier else "black"
+        yield f"  {' -> '.join(ends)} [label={_quoted(label)}, style={style}, color={colour}];"
+
+
+def _quoted(text: str) -> str:
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+    return '"' + escaped.replace("\n", " ") + '"'

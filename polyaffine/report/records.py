@@ -1,0 +1,72 @@
+"""The verdicts on one file, as plain data that can be pickled."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from polyaffine.analysis.parallelism import Decision
+from polyaffine.dependence.witnesses import Witness
+from polyaffine.ir.source import Diagnostic, Location
+from polyaffine.model.nests import Loop, function_name
+
+
+class Accumulator(NamedTuple):
+    """A carried value or a buffer that a reduction combines into, and the arith op it uses."""
+
+    name: str
+    combiner: str
+
+
+class LoopReport(NamedTuple):
+    location: Location
+    function: str | None
+    op: str
+    variables: tuple[str, ...]
+    verdict: str
+    reason: str
+    witness: Witness | None
+    parallel_when: str | None
+    #: For `unknown`, the name and place of the op that is in the way.
+    blocker: tuple[str, Location] | None
+    reductions: tuple[Accumulator, ...]
+    private: tuple[str, ...]
+
+
+class Report(NamedTuple):
+    """If the file could not be analysed, `error` says why and there are no loops."""
+
+    file: str
+    loops: tuple[LoopReport, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    warnings: tuple[Diagnostic, ...] = ()
+    error: Diagnostic | None = None
+
+
+def variable_names(loop: Loop) -> tuple[str, ...]:
+    return tuple(value.label for value in loop.op.body.arguments[: len(loop.dimensions)])
+
+
+def title(op: str, variables: tuple[str, ...], function: str | None) -> str:
+    """Return a loop's name, such as `affine.for %i in @f`."""
+    return f"{op} {', '.join(variables)}".rstrip() + (f" in @{function}" if function else "")
+
+
+def accumulators(decision: Decision) -> tuple[Accumulator, ...]:
+    return tuple(dict.fromkeys(Accumulator(r.accumulator, r.combiner) for r in decision.reductions))
+
+
+def loop_report(loop: Loop, decision: Decision) -> LoopReport:
+    blocker, condition = decision.blocker, decision.condition
+    return LoopReport(
+        loop.op.location,
+        function_name(loop.op),
+        loop.op.label,
+        variable_names(loop),
+        decision.verdict,
+        decision.reason,
+        decision.witness,
+        condition.formula if condition else None,
+        (blocker.label, blocker.location) if blocker else None,
+        accumulators(decision),
+        tuple(private.buffer.name for private in decision.private),
+    )

@@ -1,0 +1,105 @@
+"""Verdicts as text and as JSON."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, get_args
+
+from polyaffine.analysis.parallelism import Verdict
+from polyaffine.dependence.witnesses import Instance, Witness
+from polyaffine.report.records import LoopReport, Report, title
+
+#: Raised only when a key changes its meaning or goes away.
+JSON_FORMAT = 1
+
+
+def json_document(**fields: Any) -> str:
+    """Return one JSON object, with each entry of a list on a line of its own."""
+
+    def written(value: Any) -> str:
+        if isinstance(value, list) and value:
+            return "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]"
+        return json.dumps(value)
+
+    entries = {"format": JSON_FORMAT, **fields}.items()
+    return "{\n" + ",\n".join(f'  "{key}": {written(value)}' for key, value in entries) + "\n}\n"
+
+
+def loop_text(loop: LoopReport) -> str:
+    lines = [f"{loop.location}: {loop.verdict}: {title(loop.op, loop.variables, loop.function)}"]
+    if loop.verdict != "parallel":
+        lines.append(f"  {loop.reason}")
+    if loop.parallel_when:
+        lines.append(f"  parallel when {loop.parallel_when}")
+    return "\n".join(lines)
+
+
+def summary(verdicts: Iterable[str]) -> str:
+    counts = Counter(verdicts)
+    parts = [f"{counts[verdict]} {verdict}" for verdict in get_args(Verdict) if counts[verdict]]
+    total = counts.total()
+    return f"{total} loop{'s' * (total != 1)}: {', '.join(parts)}" if total else "no loops"
+
+
+def _assumptions(reports: Sequence[Report]) -> list[str]:
+    return list(dict.fromkeys(text for report in reports for text in report.assumptions))
+
+
+def _loops(reports: Sequence[Report]) -> Iterator[LoopReport]:
+    return (loop for report in reports for loop in report.loops)
+
+
+def as_text(reports: Sequence[Report]) -> str:
+    lines = [*map(loop_text, _loops(reports)), summary(loop.verdict for loop in _loops(reports))]
+    if len(lines) > 1:
+        lines += [f"assuming {text}" for text in _assumptions(reports)]
+    return "\n".join(lines) + "\n"
+
+
+def as_json(reports: Sequence[Report]) -> str:
+    return json_document(
+        assumptions=_assumptions(reports),
+        loops=[_loop_json(loop) for loop in _loops(reports)],
+        warnings=[str(warning) for report in reports for warning in report.warnings],
+        errors=[{"file": r.file, "message": str(r.error)} for r in reports if r.error],
+    )
+
+
+def _loop_json(loop: LoopReport) -> dict[str, Any]:
+    blocker = None
+    if loop.blocker:
+        name, place = loop.blocker
+        blocker = {"op": name, "line": place.line, "column": place.column}
+    return {
+        "file": loop.location.file,
+        "function": loop.function,
+        "line": loop.location.line,
+        "column": loop.location.column,
+        "op": loop.op,
+        "variables": loop.variables,
+        "verdict": loop.verdict,
+        "reason": loop.reason,
+        "parallel_when": loop.parallel_when,
+        "witness": witness_json(loop.witness),
+        "blocker": blocker,
+        "reductions": [{"accumulator": name, "combiner": how} for name, how in loop.reductions],
+        "private": loop.private,
+    }
+
+
+def witness_json(witness: Witness | None) -> dict[str, Any] | None:
+    if witness is None:
+        return None
+    ends = {"source": _instance_json(witness.source), "sink": _instance_json(witness.sink)}
+    return witness._asdict() | ends
+
+
+def _instance_json(instance: Instance) -> dict[str, Any]:
+    return {
+        "line": instance.line,
+        "column": instance.location.column,
+        "iteration": instance.iteration,
+        "calls": [{"callee": name, "line": place.line} for name, place in instance.calls],
+    }
