@@ -8,20 +8,14 @@ from polyaffine.ir.loops import SEQUENTIAL_LOOPS, carried_values
 from polyaffine.ir.nodes import Op, Value
 from polyaffine.model.integers import arith_name, predicate
 
-_COMMUTATIVE = frozenset(
-    ["addf", "mulf", "addi", "muli", "andi", "ori", "xori", "minsi", "maxsi", "minui", "maxui", "minimumf", "maximumf", "minnumf", "maxnumf"]
-)
+_COMMUTATIVE = frozenset({
+    "addf", "mulf", "addi", "muli", "andi", "ori", "xori", "minsi", "maxsi", "minui", "maxui",
+    "minimumf", "maximumf", "minnumf", "maxnumf",
+})  # fmt: skip
 _SUBTRACTIONS = {"subf": "addf", "subi": "addi"}
 _FLOAT_PREDICATES = {
-    2: "ogt",
-    3: "oge",
-    4: "olt",
-    5: "ole",
-    9: "ugt",
-    10: "uge",
-    11: "ult",
-    12: "ule",
-}
+    2: "ogt", 3: "oge", 4: "olt", 5: "ole", 9: "ugt", 10: "uge", 11: "ult", 12: "ule",
+}  # fmt: skip
 _BRANCHES = ("scf.if", "affine.if")
 
 

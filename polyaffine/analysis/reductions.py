@@ -122,7 +122,8 @@ def _loads_before(store: Op) -> list[Op]:
         return [store]
     if store.name not in ("affine.store", "memref.store"):
         return []
-    found, seen, pending = [], set(), [store.operands[0]]
+    found, pending = [], [store.operands[0]]
+    seen: set[Op] = set()
     while pending and len(seen) < _LONGEST_UPDATE:
         op = pending.pop(0).op
         if op and op.block is store.block and op not in seen:

@@ -12,7 +12,7 @@ from polyaffine.model.terms import FALSE, Condition, Form, all_of, at_least, equ
 
 
 def common_space(accesses: Sequence[Access], depth: int) -> Space | None:
-    """Return the nearest space that all `accesses` are known in, if one is fixed from `depth` in."""
+    """Return the nearest space that all `accesses` are known in, of those fixed at `depth`."""
     first = accesses[0].cells
     for space, subscripts in first.items():
         if space.level <= depth and all(

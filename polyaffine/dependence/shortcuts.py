@@ -121,7 +121,7 @@ def _progression(atom: Atom, access: Access) -> tuple[int, int]:
     """Return `start` and `step` such that `atom` is always `start` plus a multiple of `step`."""
     for dimension in access.scope.dimensions[atom.level - 1 : atom.level]:
         start, step = dimension.lowers[0], dimension.step.value
-        if dimension.atom is atom and len(dimension.lowers) == 1 and step:
-            if all(factor % step == 0 for _, factor in start.terms):
-                return start.constant, step
+        is_regular = dimension.atom is atom and len(dimension.lowers) == 1
+        if is_regular and step and all(factor % step == 0 for _, factor in start.terms):
+            return start.constant, step
     return 0, 1

@@ -31,7 +31,7 @@ _MOST_LEMMAS = 6
 def product_lemmas(
     differences: Iterable[Form], atoms: Iterable[Atom], twins: Twins, algebra: Algebra
 ) -> Condition:
-    """Return true statements about the products in `differences`, and in both instances' `atoms`."""
+    """Return truths about the products in `differences`, and in both instances' `atoms`."""
     present = list(atoms)
     pending = list(differences)
     for atom in present:

@@ -12,7 +12,7 @@ from polyaffine.ir.table import OpTable
 
 
 def decode(data: bytes) -> str:
-    """Return `data` as text. Bytes that are not UTF-8 survive, and are written back as they were."""
+    """Return `data` as text. Bytes that are not UTF-8 survive, to be written back."""
     return data.decode(errors="surrogateescape")
 
 

@@ -53,12 +53,12 @@ def _turns(carried: Carried, every: list[Carried]) -> list[Value]:
 def _unchanged_source(value: Value) -> Value:
     """Return the value that `value` is, through casts and inner loops that pass it on."""
     seen = set()
-    while value.op and value not in seen:
+    while (op := value.op) and value not in seen:
         seen.add(value)
-        if value.op.name == "memref.cast":
-            value = value.op.operands[0]
-        elif value.op.name in SEQUENTIAL_LOOPS:
-            inner = carried_values(value.op)[value.index]
+        if op.name == "memref.cast":
+            value = op.operands[0]
+        elif op.name in SEQUENTIAL_LOOPS:
+            inner = carried_values(op)[value.index]
             if _unchanged_source(inner.yielded) is inner.argument:
                 value = inner.initial
     return value

@@ -66,10 +66,10 @@ def _is_covered(op: Op, touch: Touch, frame: Frame, memrefs: Memrefs) -> Conditi
     """Return when a linalg op touches every element of the operand."""
     operands = [*op.group("inputs"), *op.group("outputs")]
     positions = [k for k, value in enumerate(operands) if value is touch.target]
-    has_body = bool(op.regions and op.regions[0].blocks)
-    if touch.kind == "read" and has_body and len(op.body.arguments) == len(operands):
-        if not any(op.body.arguments[k].users for k in positions):
-            return FALSE
+    arguments = op.body.arguments if op.regions and op.regions[0].blocks else ()
+    is_ignored = len(arguments) == len(operands) and not any(arguments[k].users for k in positions)
+    if touch.kind == "read" and is_ignored:
+        return FALSE
     maps = op.attributes.get("indexing_maps")
     if isinstance(maps, tuple) and len(maps) == len(operands):
         is_onto = any(_is_projection(maps[k]) for k in positions)

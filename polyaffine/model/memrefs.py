@@ -205,10 +205,10 @@ class Memrefs:
         layout = strided_layout(value.type)
         numbers = (layout.offset, *layout.strides) if layout else (None,) * (rank + 1)
         known = [None if number is None else constant(number) for number in numbers]
-        view, *others = self.of(value, frame) or [None]
-        if view and view.addresses and view.is_strided and not others:
+        views = self.of(value, frame)
+        if len(views) == 1 and views[0].addresses and views[0].is_strided:
             units = [tuple(ONE if k == j else ZERO for k in range(rank)) for j in range(-1, rank)]
-            start, *steps = (address(view, unit) for unit in units)
+            start, *steps = (address(views[0], unit) for unit in units)
             computed = [start, *(step - start for step in steps)]
             known = [static or form for static, form in zip(known, computed, strict=True)]
         return [known[0], *(self.size(value, axis, frame) for axis in range(rank)), *known[1:]]

@@ -17,9 +17,10 @@ from polyaffine.model.systems import System
 from polyaffine.model.terms import Atom, Form, all_of, equal
 
 _DIM = isl.dim_type
-_ISL_WORDS = frozenset(
-    ["and", "ceil", "ceild", "exists", "false", "floor", "floord", "implies", "infinity", "infty", "max", "min", "mod", "nan", "not", "or", "rat", "true"]
-)
+_ISL_WORDS = frozenset({
+    "and", "ceil", "ceild", "exists", "false", "floor", "floord", "implies", "infinity", "infty",
+    "max", "min", "mod", "nan", "not", "or", "rat", "true",
+})  # fmt: skip
 
 
 def identifier(name: str, taken: Collection[str] = ()) -> str:

@@ -33,7 +33,8 @@ def _remarks(graph: Graph, place: Loop | Function) -> Iterator[str]:
             pairs = product(accesses[source], accesses[sink])
             found = list(graph.among(function, pairs, range(depth, depth + 1)))
             result = _result(found, loops if depth < common else [])
-            yield f"{source.location}: remark: dependence from {i} to {j} at depth {number} = {result}"
+            question = f"dependence from {i} to {j} at depth {number}"
+            yield f"{source.location}: remark: {question} = {result}"
 
 
 def _result(found: list[Dependence], loops: list[int]) -> str:
