@@ -2,6 +2,7 @@
 
 import pytest
 
+import polyaffine as pa
 from polyaffine.ir.reader import parse
 from polyaffine.transforms.deallocs import simplify_deallocs
 from tests.support.dealloc_programs import (
@@ -175,3 +176,49 @@ def test_a_real_kernel_needs_no_check(path):
     simplified = simplify_deallocs(owned)
     assert alias_checks(owned) > alias_checks(simplified) == 0
     mlir_opt(simplified)
+
+
+SCRATCH = f"""func.func @f(%A: memref<?xf32>, %n: index, %p: i1) {{
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  LOOP {{
+    %x = memref.load %A[%i] : memref<?xf32>
+    BUFFER
+    memref.store %x, %t[%c0] : {T}
+    %y = memref.load %t[%c0] : {T}
+    memref.store %y, %A[%i] : memref<?xf32>
+  }}
+  return
+}}
+func.func private @make() -> {T} {{
+  %m = memref.alloc() : {T}
+  return %m : {T}
+}}"""
+ALLOC = f"memref.alloc() : {T}"
+
+
+@pytest.mark.parametrize("loop", ["affine.for %i = 0 to %n", "scf.for %i = %c0 to %n step %c1"])
+@pytest.mark.parametrize(
+    "buffer",
+    [
+        f"%t = {ALLOC}",
+        f"%t = func.call @make() : () -> {T}",
+        f"%a = {ALLOC}\n%b = {ALLOC}\n%t = arith.select %p, %a, %b : {T}",
+        f"""%a = {ALLOC}
+        %t = scf.if %p -> {T} {{ %b = {ALLOC} scf.yield %b : {T} }}
+             else {{ scf.yield %a : {T} }}""",
+        f"""%a = {ALLOC}
+        %t = scf.for %j = %c0 to %n step %c1 iter_args(%old = %a) -> {T} {{
+          %b = {ALLOC}
+          scf.yield %b : {T}
+        }}""",
+    ],
+    ids=["alloc", "call", "select", "branch", "loop"],
+)
+def test_a_loop_that_frees_its_own_buffers_is_parallel_before_and_after(loop, buffer):
+    text = SCRATCH.replace("LOOP", loop).replace("BUFFER", buffer)
+    owned = parse(mlir_opt(text, "--ownership-based-buffer-deallocation"))
+    for module in (owned, simplify_deallocs(owned)):
+        outer = pa.analyze(str(module)).loops[0]
+        assert "bufferization.dealloc" in str(module)
+        assert outer.verdict == "parallel", f"{outer.reason}\n{module}"
