@@ -1,0 +1,1 @@
+"""The parts of `parallelize`: what each loop needs, and the text that gives it that."""

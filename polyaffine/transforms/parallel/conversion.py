@@ -1,0 +1,159 @@
+"""One sequential loop, written as a parallel op around the user's own body."""
+
+from __future__ import annotations
+
+import re
+
+from polyaffine.analysis.parallelism import Decision
+from polyaffine.ir.loops import Carried, carried_values
+from polyaffine.ir.nodes import Op
+from polyaffine.model.nests import Loop
+from polyaffine.transforms.parallel.code import INDENT, Code, Names, Obstacle, Original
+from polyaffine.transforms.parallel.demotion import demotions
+from polyaffine.transforms.parallel.draft import Draft, Reduced
+from polyaffine.transforms.parallel.headers import body_start, header_comments, variable_location
+from polyaffine.transforms.parallel.private import PrivateBuffer
+from polyaffine.transforms.parallel.ranges import Range
+from polyaffine.transforms.parallel.reductions import (
+    CarriedReduction,
+    StoredReduction,
+    stored_reductions,
+)
+from polyaffine.transforms.parallel.versions import RunTimeTest
+
+_REST_OF_LINE = re.compile(r"(?:[ \t]*//[^\r\n]*)?")
+
+
+class Conversion:
+    """Making one raises an Obstacle if the loop cannot be converted, and changes nothing.
+
+    With a `test`, the loop is written twice, and is parallel only in the copy where that holds.
+    """
+
+    def __init__(
+        self, original: Original, loop: Loop, decision: Decision, test: RunTimeTest | None
+    ) -> None:
+        self._original = original
+        self._loop = op = loop.op
+        self._test = test
+        self._range = Range(op)
+        self._range.check()
+        self._names: Names = {}
+        self._reductions: list[CarriedReduction | StoredReduction] = []
+        reductions = decision.reductions
+        for carried in carried_values(op):
+            found = next((r for r in reductions if r.carried == carried), None)
+            if carried.yielded in (carried.argument, carried.initial):
+                self._names[carried.argument] = self._names[carried.result] = carried.initial
+            elif found:
+                self._reductions.append(CarriedReduction(op, found, carried, self._name(carried)))
+            else:
+                raise Obstacle(f"a parallel op cannot carry {carried.argument.label} along")
+        self._reductions += stored_reductions(op, reductions)
+        self._private = [PrivateBuffer(loop, private) for private in decision.private]
+        fits = all(reduction.combiner.fits_affine_parallel for reduction in self._reductions)
+        self._is_affine = op.name == "affine.for" and fits
+        self._demotions = demotions(op) if op.name == "affine.for" and not fits else {}
+
+    def _name(self, carried: Carried) -> str:
+        """Return a name for its result. One of a group, such as `%r#1`, needs one of its own."""
+        result = carried.result
+        if not result.name or "#" in result.name:
+            self._names[result] = self._original.editor.fresh(result.name or "unused")
+        return str(self._names.get(result, result.name))
+
+    def adopt(self) -> None:
+        """Make it a part of the module's rewrite."""
+        self._original.names.update(self._names)
+        self._original.rewrites.update(self._demotions)
+        self._original.rewrites[self._loop] = self._write_both if self._test else self._write
+
+    def _write_both(self, code: Code, loop: Op) -> None:
+        assert self._test is not None
+        code.add(f"scf.if {self._test.write(code)} {{")
+        with code.indented():
+            self._write(code, loop)
+        code.add("} else {")
+        with code.indented():
+            code.add(code.under({value: value.name for value in self._names}).text(loop))
+        code.add("}")
+
+    def _write(self, code: Code, loop: Op) -> None:
+        code.lines += header_comments(loop)
+        draft = Draft(code, self._is_affine)
+        header = self._header(draft, variable_location(loop))
+        for reduction in self._reductions:
+            reduction.write(draft)
+        for private in self._private:
+            private.write(draft)
+        header = _with_reductions(header, draft)
+        body = self._body(draft)
+        editor = self._original.editor
+        code.add(f"{header} {{{body}}}{editor.attribute_text(loop)}{editor.location_text(loop)}")
+        code.lines += draft.after.lines
+
+    def _header(self, draft: Draft, location: str) -> str:
+        if self._is_affine:
+            return self._range.affine_header(draft.before, location)
+        return self._range.scf_header(draft.before, draft.body_start, location)
+
+    def _body(self, draft: Draft) -> str:
+        """Return the text between the braces."""
+        original, loop = self._original, self._loop
+        text, ops, terminator = original.text, loop.body.ops, loop.body.terminator
+        start, end = body_start(loop), loop.regions[0].end - 1
+        outer = original.indentation(loop.start)
+        has_own_lines = ops and "\n" in text[start : ops[0].start]
+        inner = original.indentation(ops[0].start) if has_own_lines else outer + INDENT
+
+        def on_new_lines(code: Code) -> str:
+            return original.newline + inner + code.joined(inner) if code.lines else ""
+
+        def write_end(code: Code, op: Op | None) -> None:
+            code.lines += draft.body_end.lines
+            if op or draft.reduced:
+                _write_terminator(code, draft, original.editor.location_text(op) if op else "")
+
+        code = draft.before.under(draft.names, draft.rewrites).elsewhere()
+        if terminator:
+            code = code.under({}, {terminator: write_end})
+        else:
+            write_end(code, None)
+        first = match.end() if (match := _REST_OF_LINE.match(text, start)) else start
+        last = first + len(text[first:end].rstrip())
+        opening = text[start:first] + on_new_lines(draft.body_start)
+        return opening + code.span(first, last, ops) + on_new_lines(code) + text[last:end]
+
+
+def _with_reductions(header: str, draft: Draft) -> str:
+    if not draft.reduced:
+        return header
+    before, reduced = draft.before, draft.reduced
+    if draft.is_affine:
+        clause = "reduce (" + ", ".join(f'"{r.combiner.kind}"' for r in reduced) + ")"
+    else:
+        initial = (r.initial or before.define("identity", r.combiner.identity()) for r in reduced)
+        clause = f"init ({before.names(initial)})"
+    return f"{', '.join(r.result for r in reduced)} = {header} {clause} -> ({_types(reduced)})"
+
+
+def _types(reduced: list[Reduced]) -> str:
+    return ", ".join(r.combiner.type.text for r in reduced)
+
+
+def _write_terminator(code: Code, draft: Draft, location: str) -> None:
+    reduced = draft.reduced
+    yielded = f"{code.names(r.yielded for r in reduced)} : {_types(reduced)}"
+    if not reduced:
+        code.add(("affine.yield" if draft.is_affine else "scf.reduce") + location)
+    elif draft.is_affine:
+        code.add(f"affine.yield {yielded}{location}")
+    else:
+        for position, (_, combiner, _, _) in enumerate(reduced):
+            left, right, type_ = code.fresh("left"), code.fresh("right"), combiner.type
+            code.add("}, {" if position else f"scf.reduce({yielded}) {{")
+            code.add(f"^bb0({left}: {type_}, {right}: {type_}):")
+            with code.indented():
+                combined = code.define("combined", combiner.combine(code, left, right))
+                code.add(f"scf.reduce.return {combined} : {type_}")
+        code.add("}" + location)

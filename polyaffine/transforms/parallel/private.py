@@ -1,0 +1,152 @@
+"""A buffer of which each iteration gets its own.
+
+If its contents are read after the loop, the last iteration keeps using the original. Nothing is
+copied, so elements that the loop does not write are never touched.
+"""
+
+from __future__ import annotations
+
+import re
+
+from polyaffine.analysis.privatization import Private
+from polyaffine.ir.nodes import Op, Value
+from polyaffine.ir.types import Strided, Type
+from polyaffine.memory.layouts import is_row_major, strided_layout
+from polyaffine.memory.origins import origin
+from polyaffine.model.nests import Loop
+from polyaffine.transforms.parallel.code import Code, Obstacle, repeat
+from polyaffine.transforms.parallel.draft import Draft
+from polyaffine.transforms.parallel.ranges import Range
+
+#: These reach the memory around a memref, which a copy of that memref alone does not have.
+_SEE_THE_BASE = ("memref.reinterpret_cast", "memref.extract_strided_metadata")
+
+
+class PrivateBuffer:
+    """The copy replaces one memref, from which the loop reaches the buffer only through views."""
+
+    def __init__(self, loop: Loop, private: Private) -> None:
+        self._loop = loop.op
+        self._buffers = loop.function.buffers
+        self._buffer = private.buffer
+        self._is_live = private.live
+        if private.live and not private.last_iteration_covers:
+            raise self._obstacle("it is read later, and the last iteration writes only some of it")
+        if self._buffer.kind == "global" and any(access.calls for access in private.accesses):
+            raise self._obstacle("a function that the loop calls uses it")
+        self._entries = self._find_entries()
+        self._views, self._bases = self._trace_views()
+        self._base = self._bases[0]
+        self._dense_type = _dense_type(self._base.type)
+        if self._dense_type is None:
+            raise self._obstacle(f"no new buffer has the type {self._base.type}")
+        self._alignment = self._check_uses()
+
+    def _obstacle(self, reason: str) -> Obstacle:
+        return Obstacle(f"{self._buffer.name} cannot be made private: {reason}")
+
+    def _find_entries(self) -> list[Value]:
+        """Return the memrefs by which the loop's body first gets hold of the buffer."""
+        used = {value: None for op in self._loop.walk() for value in op.operands}
+        entries = [
+            value
+            for value in used
+            if value.type.kind == "memref"
+            and (_is_global(value) or not self._loop.defines_inside(value))
+            and self._buffer in self._buffers.roots(value)
+        ]
+        if not entries or any(self._buffers.roots(value) != [self._buffer] for value in entries):
+            raise self._obstacle("the loop reaches it through a memref that may be another buffer")
+        return entries
+
+    def _trace_views(self) -> tuple[list[Op], list[Value]]:
+        """Return the view ops that lead to the entries, and the values that they start from."""
+        views: dict[Op, None] = {}
+        bases: dict[Value, None] = {}
+        for value in self._entries:
+            chain = []
+            while value.op and len(value.op.results) == 1:
+                kind, sources = origin(value, self._buffers.table)
+                if kind != "view":
+                    break
+                chain.append(value.op)
+                (value,) = sources
+            views.update(dict.fromkeys(reversed(chain)))
+            bases[value] = None
+        if len(bases) > 1 and not all(map(_is_global, bases)):
+            raise self._obstacle("the loop reaches it in ways that are not views of one memref")
+        return list(views), list(bases)
+
+    def _check_uses(self) -> int:
+        """Refuse uses that could tell a copy from the buffer. Return the alignment it needs."""
+        handles = {handle for base in self._bases for handle in self._buffers.flow.derived(base)}
+        is_whole = origin(self._base, self._buffers.table).kind in ("allocation", "global")
+        users = {user for handle in handles for user in handle.users}
+        for user in sorted(users, key=lambda op: op.start):
+            is_stored = user.name.endswith(".store") and user.operands[0] in handles
+            is_taken = is_stored or user.name == "memref.extract_aligned_pointer_as_index"
+            is_bypassed = user.name in _SEE_THE_BASE and not is_whole
+            if is_bypassed or (is_taken and self._loop.encloses(user)):
+                line = user.location.line
+                raise self._obstacle(f"the {user.label} on line {line} depends on its address")
+        stated = (op.attributes.get("alignment") for op in (self._base.owner, *users))
+        return max((number for number in stated if isinstance(number, int)), default=0)
+
+    def write(self, draft: Draft) -> None:
+        body, type_ = draft.body_start, self._base.type
+        original = draft.before.name(self._base)
+        if self._loop.defines_inside(self._base) and self._is_live:
+            original = repeat(draft.before, [self._base.owner]).name(self._base)
+        buffer = self._allocate(draft, original)
+        if self._is_live:
+            is_last = Range(self._loop).is_last(body)
+            buffer = body.define("own", f"arith.select {is_last}, {original}, {buffer} : {type_}")
+        own = repeat(body.under(dict.fromkeys(self._bases, buffer)), self._views)
+
+        def get_own_global(code: Code, op: Op) -> None:
+            code.add(f"{code.name(op.results[0])} = memref.cast {buffer} : {type_} to {type_}")
+
+        for entry in self._entries:
+            if self._loop.defines_inside(entry):
+                draft.rewrites[entry.owner] = get_own_global
+            else:
+                draft.names[entry] = own.name(entry)
+                sizes = (user for user in entry.users if user.name == "memref.dim")
+                draft.rewrites.update(dict.fromkeys(sizes, _measure_original))
+
+    def _allocate(self, draft: Draft, original: str) -> str:
+        before, type_ = draft.before, self._base.type
+        sizes = [
+            before.define("size", f"memref.dim {original}, {before.index(axis)} : {type_}")
+            for axis, size in enumerate(type_.shape or ())
+            if size is None
+        ]
+        alignment = f" {{alignment = {self._alignment} : i64}}" if self._alignment else ""
+        buffer = draft.allocate("private", f"{self._dense_type}", ", ".join(sizes), alignment)
+        if self._dense_type == type_.text:
+            return buffer
+        cast = f"memref.cast {buffer} : {self._dense_type} to {type_}"
+        return draft.body_start.define("private", cast)
+
+
+def _is_global(value: Value) -> bool:
+    return value.op is not None and value.op.name == "memref.get_global"
+
+
+def _measure_original(code: Code, op: Op) -> None:
+    """The copy has the same sizes, but they would not be valid affine symbols."""
+    memref = op.operands[0]
+    code.add(code.under({memref: code.original.code().name(memref)}).text(op))
+
+
+def _dense_type(memref: Type) -> str | None:
+    """Return the type of a new buffer that is a `memref`, or can be cast to one."""
+    if is_row_major(memref):
+        return memref.text
+    layout, dense = memref.layout, strided_layout(memref._replace(layout=None))
+    if not isinstance(layout, Strided) or dense is None:
+        return None
+    wanted, given = (*layout.strides, layout.offset), (*dense.strides, dense.offset)
+    text, removed = re.subn(r",\s*strided\s*<[^<>]*>", "", memref.text)
+    fits = all(want in (None, have) for want, have in zip(wanted, given, strict=True))
+    return text if fits and removed else None

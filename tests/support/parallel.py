@@ -1,0 +1,41 @@
+"""What the tests of `parallelize` share."""
+
+from polyaffine.ir.loops import LOOPS, SEQUENTIAL_LOOPS
+from polyaffine.ir.reader import parse
+from polyaffine.transforms.parallelize import parallelize
+from tests.support.runner import assert_same
+
+EVERYTHING = {"reductions": True, "privatize": True, "version_loops": True}
+
+
+def function(name, parameters, body, results=""):
+    """Return a function in which `%c0`, `%c1` and `%c2` are index constants."""
+    constants = "".join(f"%c{n} = arith.constant {n} : index\n" for n in range(3))
+    ending = "" if results else "\nreturn"
+    return f"func.func @{name}({parameters}) -> ({results}) {{\n{constants}{body}{ending}\n}}\n"
+
+
+def pattern(module):
+    """Return a letter for each loop in source order: `P` if it is a parallel op, or else `s`."""
+    loops = (op for op in module.walk() if op.name in LOOPS)
+    return "".join("s" if op.name in SEQUENTIAL_LOOPS else "P" for op in loops)
+
+
+def rewritten(text, **choices):
+    return parallelize(parse(text), **choices)
+
+
+def check(text, calls, *, tolerance=0.0, openmp=False, **choices):
+    """Return the rewrite of `text`, once it has computed the same."""
+    module = rewritten(text, **choices)
+    assert_same(text, module, calls, tolerance=tolerance, openmp=openmp)
+    return module
+
+
+def remark(text, **choices):
+    """Return the one remark on `text`, which must be left as it is."""
+    module = rewritten(text, **choices)
+    assert str(module) == text
+    (only,) = module.remarks
+    assert only.severity == "remark"
+    return only.message

@@ -1,0 +1,93 @@
+"""Iterations that get buffers of their own leave the same contents behind."""
+
+import pytest
+
+from tests.support.parallel import check, function, pattern, remark, rewritten
+from tests.support.runner import Call
+
+PARAMETERS = "%A: memref<?x4xi32>, %n: index"
+GLOBAL = 'memref.global "private" @scratch : memref<6xi32> = dense<7>\n'
+
+
+def reversing(type_, inside="", written="%T", read="%T", read_type=None, step=1):
+    """A loop that reverses each row of %A by way of a buffer."""
+    return f"""affine.for %i = 0 to %n step {step} {{
+        {inside}
+        affine.for %j = 0 to 4 {{
+          %x = affine.load %A[%i, %j] : memref<?x4xi32>
+          affine.store %x, {written}[%j] : {type_}
+        }}
+        affine.for %j = 0 to 4 {{
+          %x = affine.load {read}[3 - %j] : {read_type or type_}
+          affine.store %x, %A[%i, %j] : memref<?x4xi32>
+        }}
+      }}"""
+
+
+def with_argument(name, type_, before="", **choices):
+    return function(name, f"{PARAMETERS}, %T: {type_}", before + reversing(type_, **choices))
+
+
+@pytest.mark.parametrize("openmp", [False, True])
+def test_arguments_allocations_views_globals_and_calls(openmp):
+    fixed, view = "memref<6xi32>", "memref<4xi32, strided<[1]>>"
+    get = f"%T = memref.get_global @scratch : {fixed}\n"
+    show = f"""\n%G = memref.get_global @scratch : {fixed}
+      %last = affine.load %G[1] : {fixed}
+      affine.store %last, %A[63, 0] : memref<?x4xi32>"""
+    subview = f"%V = memref.subview %T[0] [4] [1] : {fixed} to {view}\n"
+    size = """%size = memref.dim %T, %c0 : memref<?xi32>
+      affine.for %k = 0 to %size { }"""
+    call = "func.call @clear(%T) : (memref<6xi32>) -> ()"
+    functions = [
+        with_argument("f0", "memref<?xi32>", inside=size, step=3),
+        with_argument("f1", "memref<?xi32, strided<[?], offset: ?>>"),
+        with_argument("f2", fixed, subview, read="%V", read_type=view),
+        with_argument("f3", fixed, inside=subview, read="%V", read_type=view),
+        with_argument("f4", fixed, inside=call),
+        function("f5", PARAMETERS, f"%T = memref.alloca() : {fixed}\n{reversing(fixed)}"),
+        function("f6", PARAMETERS, get + reversing(fixed) + show),
+        function("f7", PARAMETERS, reversing(fixed, inside=get) + show),
+    ]
+    clear = f"%z = arith.constant 0 : i32\naffine.store %z, %T[5] : {fixed}"
+    text = GLOBAL + function("clear", f"%T: {fixed}", clear) + "".join(functions)
+    calls = [Call(f"f{n}", trips) for n in range(len(functions)) for trips in (0, 1, 50)]
+    module = check(text, calls, privatize=True, openmp=openmp)
+    assert (set(pattern(module)), module.remarks) == ({"P"}, ())
+
+
+def test_a_buffer_that_is_dead_afterwards_is_not_written():
+    scratch = "%T = memref.alloc() {alignment = 64} : memref<4xi32>\n"
+    text = str(
+        rewritten(function("f", PARAMETERS, scratch + reversing("memref<4xi32>")), privatize=True)
+    )
+    assert "%private = memref.alloc() {alignment = 64 : i64}" in text
+    assert text.count("%T") == 1
+
+
+def test_the_last_iteration_of_a_narrow_loop_near_the_end_of_its_type():
+    body = """%step = arith.constant 5 : i8
+      scf.for %i = %a to %b step %step : i8 { memref.store %i, %T[] : memref<i8> }"""
+    text = function("f", "%T: memref<i8>, %a: i8, %b: i8", body)
+    calls = [Call("f", *bounds) for bounds in ((-128, 127), (-128, 120), (3, 3), (0, 5), (0, 6))]
+    assert pattern(check(text, calls, privatize=True, openmp=True)) == "P"
+
+
+def test_privatizing_waits_to_be_asked_for():
+    module = rewritten(with_argument("f", "memref<4xi32>"), reductions=True)
+    assert (pattern(module), module.remarks) == ("sPP", ())
+
+
+def test_a_layout_that_cannot_be_allocated_is_left():
+    text = with_argument("f", "memref<4xi32, strided<[2], offset: 1>>")
+    module = rewritten(text, privatize=True)
+    assert pattern(module) == "sPP"
+    assert "no new buffer has the type" in module.remarks[0].message
+
+
+def test_a_global_that_a_callee_writes_is_left():
+    store = """%T = memref.get_global @scratch : memref<6xi32>
+      affine.store %x, %T[0] : memref<6xi32>"""
+    loop = "affine.for %i = 0 to 9 { func.call @put(%x) : (i32) -> () }"
+    text = GLOBAL + function("put", "%x: i32", store) + function("f", "%x: i32", loop)
+    assert "a function that the loop calls" in remark(text, privatize=True)
