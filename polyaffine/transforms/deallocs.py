@@ -110,10 +110,14 @@ class _Replacement:
             if not result.users:
                 continue
             if result in known:
-                self._names[result] = self._constant(known[result])
+                name = self._constant(known[result])
             else:
-                self._names[result] = self._any(terms[planned.same[retained]])
-            self._editor.rename(result, self._names[result])
+                name = self._any(terms[planned.same[retained]])
+            # MLIR cannot read a name like `%x#1` among the default operands of a switch.
+            if "#" in name and any(user.name == "cf.switch" for user in result.users):
+                name = self._define("owned", f"arith.ori {name}, {name} : i1")
+            self._names[result] = name
+            self._editor.rename(result, name)
         if self._lines:
             self._editor.replace(self._op, "\n".join(self._lines))
         else:

@@ -137,6 +137,14 @@ def test_a_result_may_be_used_above_its_definition():
     assert returned(simplify_deallocs(module)) == ["%q"]
 
 
+def test_a_switch_gets_no_numbered_result_as_its_default_operand():
+    body = f"""%two:2 = scf.execute_region -> (i1, i1) {{ scf.yield %p, %q : i1, i1 }}
+      {dealloc("%A", "%two#1", "%A", "%s")}
+      cf.switch %p : i1, [default: ^end(%s : i1)]
+    ^end(%r: i1):"""
+    assert "bufferization.dealloc" not in mlir_opt(simplify_deallocs(parse(function(body))))
+
+
 def test_generic_form_crlf_attributes_and_locations_survive():
     text = function(dealloc("%A %A", "%p, %q", "%B") + ' {note = "mine"} loc("x.c":1:2)')
     generic = mlir_opt(text, "--mlir-print-op-generic", "--mlir-print-debuginfo")

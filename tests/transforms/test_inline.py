@@ -110,6 +110,10 @@ KEPT = {
         "%m = arith.divsi %n, %n : index\naffine.for %j = 0 to %m {}"
     ),
     "several blocks, but affine.for": program(EARLY_RETURN),
+    "%two#1 among the operands of cf.switch": program(
+        "cf.switch %x : i32, [default: ^end(%k : index)]\n^end(%unused: index):",
+        "%two:2 = arith.mului_extended %n, %n : index CALL",
+    ).replace("%A, %i, %n", "%A, %two#1, %n"),
     "opaque op my.op": program('"my.op"() : () -> ()'),
     "inside the opaque op my.region": program(
         "", LOOP.replace("CALL", '"my.region"() ({ CALL "my.end"() : () -> () }, {}) : () -> ()')

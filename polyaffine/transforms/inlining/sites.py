@@ -93,6 +93,11 @@ def _structural_obstacle(site: Site) -> str | None:
         return "it names symbols, which the caller's symbol table does not have"
     if not site.is_straight and call.parent.name not in _MULTI_BLOCK:
         return f"it has several blocks, but {call.parent.label} takes a single block"
+    passed = dict(zip(function.body.arguments, call.operands, strict=True))
+    returned = zip(call.results, function.body.yielded, strict=True) if site.is_straight else ()
+    for old, new in (*passed.items(), *((result, passed.get(v, v)) for result, v in returned)):
+        if "#" in new.name and any(user.name == "cf.switch" for user in old.users):
+            return f"MLIR cannot read a name like {new.label} among the operands of cf.switch"
     return None
 
 
