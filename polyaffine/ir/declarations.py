@@ -20,7 +20,7 @@ from typing import Any
 
 from polyaffine.ir import checks
 from polyaffine.ir.source import Error
-from polyaffine.ir.spec import ALL, Effect, EffectKind, Footprint, OpSpec
+from polyaffine.ir.spec import ALL, SOME, Effect, EffectKind, Footprint, OpSpec
 from polyaffine.ir.table import STANDARD, OpTable
 
 FORMAT = 1
@@ -104,11 +104,11 @@ def _spec(name: str, declaration: Mapping[str, Any], keys: tuple[str, ...]) -> O
 
 def _effect(name: str, key: str, kind: EffectKind, entry: Any) -> Effect:
     if not isinstance(entry, Mapping) or kind == "free":
-        return Effect(kind, (_position(name, key, entry),))
+        return Effect(kind, (_position(name, key, entry),), ALL if kind == "free" else SOME)
     _known_keys(f"'{key}' of '{name}'", entry, ("operand", "indices"))
     target = (_position(name, "operand", entry.get("operand")),)
     if "indices" not in entry:
-        return Effect(kind, target, ALL)
+        return Effect(kind, target, SOME)
     if not isinstance(entry["indices"], list | tuple):
         raise Error(f"'{name}': 'indices' must be a list of operand positions, such as [1, 2]")
     indices = tuple(_position(name, "indices", position) for position in entry["indices"])

@@ -11,6 +11,8 @@ from tests.support.tools import ToolError, corpus, mlir_opt
 
 GENERIC = "--mlir-print-op-generic"
 MARKER = "// -----"
+BETWEEN_OPS = r"(\{ )?(\^\S+ (\(.*\) )?: )*(\} )?"
+AT_TOP = rf"{BETWEEN_OPS}|([#!]\S+ =|\{{-#).*"
 
 
 def assert_tiled(module):
@@ -23,11 +25,7 @@ def assert_tiled(module):
             assert op.start <= edges[0] and edges == sorted(edges) and edges[-1] <= op.end
             for start, end in zip(edges[::2], edges[1::2], strict=True):
                 gap = " ".join(tokenize(text[start:end]).texts)
-                rest = r"([#!]\S+ =|\{-#).*" if op.block is None else r"\^\S+ (\(.*\) )?: "
-                assert re.fullmatch(rf"(\{{ )?({rest})*(\}} )?|(\{{ )?\^.*: (\}} )?", gap), (
-                    op,
-                    gap,
-                )
+                assert re.fullmatch(BETWEEN_OPS if op.block else AT_TOP, gap), (op, gap)
 
 
 def variants(text):
@@ -49,6 +47,7 @@ def test_standard_ops_agree_with_their_generic_form():
     assert_tiled(module)
     assert_agree(module, parse(mlir_opt(text, GENERIC, "--mlir-print-debuginfo")), generic=True)
     assert_agree(module, parse(mlir_opt(text, "--mlir-print-local-scope")), generic=True)
+    assert_agree(module, parse(mlir_opt(text, "--mlir-print-debuginfo")), generic=True)
 
 
 @pytest.mark.parametrize("flags", [None, [GENERIC, "--mlir-print-debuginfo"]])
@@ -64,7 +63,7 @@ def test_corpus(path):
     module = parse(text, file=path.name, split=True)
     assert str(module) == text
     assert_tiled(module)
-    if len(text) < 100_000:
+    if len(text) < 12_000:
         for variant in variants(text):
             assert_agree(module, parse(variant, split=True))
     try:

@@ -5,7 +5,7 @@ import pytest
 from polyaffine.ir.declarations import load_ops
 from polyaffine.ir.reader import parse
 from polyaffine.ir.source import Error
-from polyaffine.ir.spec import Effect, Footprint
+from polyaffine.ir.spec import SOME, Effect, Footprint
 from polyaffine.ir.table import STANDARD
 from tests.ir.trees import function, ops_of
 from tests.support.tools import ROOT, corpus
@@ -39,7 +39,7 @@ def test_toml_and_python_declare_the_same(saved):
     for table in (loaded, built, pickle.loads(pickle.dumps(built))):
         assert table.get("my.load").effects == (Effect("read", (0,), Footprint("element", (1,))),)
         assert table.get("my.pure").effects == ()
-        assert table.function("fill").effects == (Effect("write", (0,)),)
+        assert table.function("fill").effects == (Effect("write", (0,), SOME),)
     assert STANDARD.get("my.load") is None
 
 

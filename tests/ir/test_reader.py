@@ -123,6 +123,8 @@ def test_a_long_sum_is_a_shallow_tree():
         ("my.a store %f, %A[%n] : memref<?xf32>", ["my.a", "memref.store"]),
         ("my.global constant xor @x : !my.t<a.b>, my.kind", ["my.global"]),
         ("my.a {a.b = 1} : i32 attributes {c.d}", ["my.a"]),
+        ('my.for %i loc("x") = 0 to 4 { my.use %i }', ["my.for", "my.use"]),
+        ('scf.parallel (%i loc("x")) = (%n) to (%n) step (%n) {}', ["scf.parallel"]),
         ("my.a { my.end }", ["my.a", "my.end"]),
         ('my.a loc("x") my.b', ["my.a", "my.b"]),
         ("%x = math.fma %f, %f, %f : f32 mystery %A", ["math.fma", "mystery"]),

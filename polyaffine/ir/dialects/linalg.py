@@ -173,7 +173,7 @@ OPS = [
         "linalg.softmax", "input output",
         """{} dimension ( #dimension ) ins ( %input:types ) outs ( %output:types )
         (? -> $result ?)""",
-        effects=(Effect("read", "input"), Effect("write", "output")),
+        effects=(Effect("read", "input"), Effect("read", "output"), Effect("write", "output")),
     ),
     *family(
         "linalg.", "pack unpack", "source dest *sizes", Loose(last_if_tensor),

@@ -9,7 +9,7 @@
 | `$*name` | A type for each value of the group, or the types of all results |
 | `#name`, `@name` | An attribute, or a reference to a symbol |
 | `?word`, `?word=name` | An optional keyword, which sets a unit attribute |
-| `{}`, `attributes{}` | An optional attribute dictionary. One may also come before any `:` |
+| `{}`, `attributes{}` | An optional attribute dictionary. Without this, it comes before the `:` |
 | `word:` | That word and a colon |
 | `region` | A region |
 | `(? ... ?)` | Those elements, if the first of them is there |
@@ -81,11 +81,13 @@ class Form:
         return steps
 
     def _step(self, element: str) -> Step:
+        if element == ":" and "{}" not in self._pattern:
+            return _dictionary_and_colon
         if step := self._named_steps.get(element) or _FIXED.get(element):
             return step
         if element[0] in _BY_SIGIL:
             return _BY_SIGIL[element[0]](element[1:])
-        if element[-1] == ":":
+        if element[1:].endswith(":"):
             return lambda parser, _: parser.label(element[:-1])
         return lambda parser, _: parser.expect(element)
 
@@ -189,7 +191,7 @@ def _optional(first: str, steps: Sequence[Step]) -> Step:
     return step
 
 
-def _colon(parser: Parser, draft: Draft) -> None:
+def _dictionary_and_colon(parser: Parser, draft: Draft) -> None:
     parser.attributes(draft.op)
     parser.expect(":")
 
@@ -202,7 +204,6 @@ _BY_SIGIL: dict[str, Callable[[str], Step]] = {
     "?": _keyword,
 }
 _FIXED: dict[str, Step] = {
-    ":": _colon,
     "{}": lambda parser, draft: parser.attributes(draft.op),
     "attributes{}": lambda parser, draft: parser.attributes(draft.op, "attributes"),
     "region": lambda parser, draft: parser.region(draft.op),

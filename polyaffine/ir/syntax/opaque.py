@@ -20,6 +20,8 @@ from polyaffine.ir.types import UNKNOWN, Type
 _JOINERS = frozenset({",", ":", "=", "->"})
 #: Words that may stand between the types at the end of an op.
 CONNECTIVES = frozenset({"to", "into", "from", "as"})
+#: The most regions of one op that share names. Each defines them anew, so this bounds the work.
+_SHARING_REGIONS = 8
 
 
 def read_opaque(parser: Parser, op: Op) -> Sequence[Type] | None:
@@ -34,11 +36,8 @@ def read_opaque(parser: Parser, op: Op) -> Sequence[Type] | None:
     end, parser.at = parser.at, colon
     try:
         signature = read_function_type(parser)
-        return (
-            signature.outputs
-            if parser.at == end and len(signature.inputs) <= len(op.operands)
-            else None
-        )
+        is_its_own = parser.at == end and len(signature.inputs) <= len(op.operands)
+        return signature.outputs if is_its_own else None
     except Mismatch:
         return None
     finally:
@@ -108,11 +107,7 @@ class Scan:
             elif token != "{" or (self._opened and parser.tokens[self._opened[-1]] == "<"):
                 parser.track_bracket(self._opened)
             elif self._at_region():
-                parser.region(self._op, self._region_arguments() or None)
-                for repeat, definition in self._repeats:
-                    parser.mentions[parser.starts[repeat]] = parser.mentions[
-                        parser.starts[definition]
-                    ]
+                self._region()
             else:
                 self._dictionary()
 
@@ -129,8 +124,11 @@ class Scan:
     def _at_end(self, after_types: bool) -> bool:
         parser = self._parser
         token, previous = parser.token, parser.tokens[parser.at - 1]
-        if token in ("", "}", "{-#") or (token == "loc" and parser.peek() == "("):
+        if token in ("", "}", "{-#"):
             return True
+        if token == "loc" and parser.peek() == "(":
+            # Before `=` or `:`, it is the location of an argument.
+            return self._after_brackets()[0] not in ("=", ":")
         if previous in _JOINERS:
             return False
         if token[0] == "^":
@@ -144,14 +142,18 @@ class Scan:
 
     def _at_label(self) -> bool:
         """Return whether `^name` starts a block, and is not a successor."""
+        colon, after = self._after_brackets()
+        return colon == ":" and not starts_type(after)
+
+    def _after_brackets(self) -> tuple[str, str]:
+        """Return the two tokens after the one at the cursor and any `(...)` that follows it."""
         parser = self._parser
         first = parser.at
         parser.at += 1
         if parser.token == "(":
             parser.skip_brackets()
-        is_label = parser.token == ":" and not starts_type(parser.peek())
-        parser.at = first
-        return is_label
+        following, parser.at = (parser.token, parser.peek()), first
+        return following
 
     def _at_region(self) -> bool:
         """Return whether the brace at the cursor opens a region, and not a dictionary."""
@@ -193,6 +195,12 @@ class Scan:
             parser.skip_brackets()
             self._signature, parser.at = range(first, parser.at), first
 
+    def _region(self) -> None:
+        parser = self._parser
+        parser.region(self._op, self._region_arguments() or None)
+        for repeat, definition in self._repeats:
+            parser.mentions[parser.starts[repeat]] = parser.mentions[parser.starts[definition]]
+
     def _region_arguments(self) -> list[Argument]:
         """Sort the pending names into uses and the arguments of the region at the cursor."""
         parser, tokens = self._parser, self._parser.tokens
@@ -209,7 +217,8 @@ class Scan:
             else:
                 introduced[name] = Argument(position, self._stated_type(position))
         self._pending = []
-        if introduced or parser.peek()[:1] == "^":
+        # A region that has no names of its own may use those of the one before, as a `do` does.
+        if introduced or parser.peek()[:1] == "^" or len(self._op.regions) >= _SHARING_REGIONS:
             self._introduced = list(introduced.values())
         return self._introduced
 

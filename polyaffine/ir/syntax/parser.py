@@ -116,8 +116,10 @@ class Parser(Cursor):
         name = self.tokens[self.at]
         if name[:1] != "%" or name == "%" or "#" in name:
             raise self.expected("a name such as '%x'")
+        argument = Argument(self.at, type)
         self.at += 1
-        return Argument(self.at - 1, type)
+        self.skip_location()
+        return argument
 
     def typed_argument(self) -> Argument:
         position = self.argument().position

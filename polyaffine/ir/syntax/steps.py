@@ -14,9 +14,12 @@ from polyaffine.ir.types import I1, Type
 
 def read_choice(parser: Parser, choices: Sequence[str]) -> int:
     """Read a bare or quoted word, and return its position in `choices`."""
-    if not parser.token or unquote(parser.token) not in choices:
+    word = unquote(parser.token or " ")
+    word = {"maxf": "maximumf", "minf": "minimumf"}.get(word, word)  # Their names until 2023.
+    if word not in choices:
         raise parser.expected(f"one of {', '.join(choices)}")
-    return choices.index(unquote(parser.take()))
+    parser.at += 1
+    return choices.index(word)
 
 
 def choice(attribute: str, choices: Sequence[str]) -> Step:
