@@ -27,6 +27,8 @@ from polyaffine.transforms.pipelining.expansion import EpilogueMode, Expander
 from polyaffine.transforms.pipelining.plan import Obstacle, Plan
 from polyaffine.transforms.pipelining.ranges import trip_count
 
+_DEFAULTS = Options()
+
 
 def pipeline(
     module: Module,
@@ -37,25 +39,29 @@ def pipeline(
     schedules: Mapping[Op, Schedule | Placements] | None = None,
     annotate: bool = False,
     exact: bool = False,
-    options: Options = Options(),
+    options: Options = _DEFAULTS,
 ) -> Module:
     """Return `module` with loops pipelined. Each one that is left alone gets a remark.
 
     The loops are `loops`, or else the keys of `schedules`, or else those that the text marks, or
     else all the innermost ones. A loop follows its entry in `schedules`, or else its marks, or
-    else a schedule derived for `machine`. An Error is raised if the user's own cannot be followed.
+    else, if the text marks no loop, a schedule derived for `machine`. An Error is raised if the
+    user's own schedule cannot be followed.
     """
     if epilogue not in get_args(EpilogueMode):
         raise Error(f"the epilogue must be 'peel' or 'predicate', not {epilogue!r}")
     graph, editor = Graph(Program(module, options)), Editor(module)
     expander = Expander(editor, epilogue, annotate)
-    chosen = _chosen(graph.program, loops, schedules)
+    marked = [op for op in module.walk() if LOOP_MARK in op.attributes]
+    chosen = _chosen(graph.program, loops, schedules, marked)
     holders = {outer for loop in chosen for outer in loop.op.ancestors()}
     for loop in chosen:
         given = _given(loop.op, schedules or {})
         try:
             if loop.op.name not in SEQUENTIAL_LOOPS:
-                raise Obstacle("only scf.for and affine.for can be")
+                raise Obstacle("it is no scf.for or affine.for")
+            if marked and given is None:
+                raise Obstacle("the file marks other loops")
             if loop.op in holders:
                 raise Obstacle("a loop inside it is chosen too")
             count = trip_count(loop.op)
@@ -75,14 +81,14 @@ def pipeline(
 
 
 def _chosen(
-    program: Program, loops: Iterable[Op] | None, schedules: Mapping[Op, object] | None
+    program: Program,
+    loops: Iterable[Op] | None,
+    schedules: Mapping[Op, object] | None,
+    marked: list[Op],
 ) -> list[Loop]:
     """Return the loops to pipeline, in source order."""
     if loops is None:
-        loops = schedules
-    if loops is None:
-        marked = [op for op in program.module.walk() if LOOP_MARK in op.attributes]
-        loops = marked or [loop.op for loop in program.loops if is_innermost(loop.op)]
+        loops = schedules or marked or (x.op for x in program.loops if is_innermost(x.op))
     wanted = dict.fromkeys(loops)
     known = {loop.op for loop in program.loops}
     for op in (*wanted, *(schedules or ())):

@@ -1,0 +1,136 @@
+"""Schedules as text and as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from polyaffine.ir.source import Diagnostic
+from polyaffine.model.nests import function_name
+from polyaffine.report.records import title
+from polyaffine.report.schedule_chart import chart
+from polyaffine.report.verdicts import json_document
+from polyaffine.schedule.bounds import CYCLES_EXAMINED, Cycle, Pressure
+from polyaffine.schedule.result import Schedule
+
+
+def as_text(schedules: Sequence[Schedule], assumptions: Sequence[str], target: int | None) -> str:
+    if not schedules:
+        return "no loops to schedule\n"
+    parts = [schedule_text(schedule, target) for schedule in schedules]
+    if assumptions:
+        parts.append("\n".join(f"assuming {text}" for text in assumptions))
+    return "\n\n".join(parts) + "\n"
+
+
+def schedule_text(schedule: Schedule, target: int | None = None) -> str:
+    """Return the II, what limits it, what stands in the way of `target`, and a chart."""
+    loop, ii, stages = schedule.op, schedule.ii, schedule.stages
+    name = title(loop.label, (loop.body.arguments[0].label,), function_name(loop))
+    proof = "optimal" if schedule.optimal else "not proved optimal"
+    lines = [
+        f"{stages} stage{'s' * (stages > 1)}; {proof}; the recurrences need II {schedule.rec_mii} "
+        f"and the resources II {schedule.res_mii}",
+        *_explanation(schedule),
+        *(_target_text(schedule, target) if target else ()),
+        *chart(schedule),
+    ]
+    return "\n  ".join([f"{loop.location}: II {ii}: {name}", *lines])
+
+
+def _explanation(schedule: Schedule) -> Iterator[str]:
+    ii, cycle = schedule.ii, schedule.critical_cycle
+    if schedule.limited_by == "none":
+        return
+    is_above_both = schedule.limited_by == "both"
+    if is_above_both:
+        yield schedule.reason
+    if cycle and (is_above_both or cycle.ii == ii):
+        yield from _cycle_text(schedule, "critical cycle", cycle)
+    for resource in schedule.resources[:1]:
+        if is_above_both or resource.ii == ii:
+            yield f"busy resource {schedule.describe(resource)}"
+    yield from schedule.hints
+
+
+def _cycle_text(schedule: Schedule, heading: str, cycle: Cycle) -> Iterator[str]:
+    yield f"{heading}: latency {cycle.latency} over distance {cycle.distance} needs II {cycle.ii}"
+    for edge in cycle.edges:
+        source, sink = schedule.ops[edge.source], schedule.ops[edge.sink]
+        kind = edge.kind if edge.exact else f"inexact {edge.kind}"
+        yield (
+            f"  line {source.line} {source.name}, latency {source.latency} "
+            f"-> line {sink.line}: {kind}, distance {edge.distance}"
+        )
+
+
+def _target_text(schedule: Schedule, target: int) -> Iterator[str]:
+    obstacles = schedule.obstacles(target)
+    if schedule.ii <= target:
+        yield f"target II {target} is met"
+    elif not obstacles.cycles and not obstacles.resources:
+        yield f"target II {target} is missed, for no one cycle or resource: {schedule.reason}"
+    else:
+        yield f"target II {target} is ruled out by:"
+    for cycle in obstacles.cycles:
+        yield from (f"  {line}" for line in _cycle_text(schedule, "cycle", cycle))
+    yield from (f"  resource {schedule.describe(resource)}" for resource in obstacles.resources)
+    if not obstacles.complete:
+        yield f"  and perhaps by others: only {CYCLES_EXAMINED} cycles were examined"
+
+
+def as_json(
+    schedules: Sequence[Schedule],
+    assumptions: Sequence[str],
+    target: int | None,
+    errors: Mapping[str, Diagnostic],
+) -> str:
+    return json_document(
+        assumptions=list(assumptions),
+        loops=[_schedule_json(schedule, target) for schedule in schedules],
+        errors=[{"file": file, "message": str(error)} for file, error in errors.items()],
+    )
+
+
+def _schedule_json(schedule: Schedule, target: int | None) -> dict[str, Any]:
+    place, cycle = schedule.op.location, schedule.critical_cycle
+    figures = ("ii", "rec_mii", "res_mii", "optimal", "stages", "limited_by", "reason", "hints")
+    facts = ("name", "line", "start", "stage", "latency", "uses")
+    return {
+        "file": place.file,
+        "function": function_name(schedule.op),
+        "line": place.line,
+        "column": place.column,
+        "op": schedule.op.label,
+        **{key: getattr(schedule, key) for key in figures},
+        "ops": [{key: getattr(op, key) for key in facts} for op in schedule.ops],
+        "edges": [edge._asdict() for edge in schedule.edges],
+        "critical_cycle": _cycle_json(schedule, cycle) if cycle else None,
+        "resources": list(map(_resource_json, schedule.resources)),
+        "target": _target_json(schedule, target) if target else None,
+    }
+
+
+def _cycle_json(schedule: Schedule, cycle: Cycle) -> dict[str, Any]:
+    return {
+        "ii": cycle.ii,
+        "latency": cycle.latency,
+        "distance": cycle.distance,
+        "lines": [schedule.ops[edge.source].line for edge in cycle.edges],
+        "edges": [edge._asdict() for edge in cycle.edges],
+    }
+
+
+def _resource_json(resource: Pressure) -> dict[str, Any]:
+    return resource._asdict() | {"ii": resource.ii}
+
+
+def _target_json(schedule: Schedule, target: int) -> dict[str, Any]:
+    obstacles = schedule.obstacles(target)
+    return {
+        "ii": target,
+        "met": schedule.ii <= target,
+        "cycles": [_cycle_json(schedule, cycle) for cycle in obstacles.cycles],
+        "resources": list(map(_resource_json, obstacles.resources)),
+        "complete": obstacles.complete,
+    }
