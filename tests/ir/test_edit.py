@@ -68,13 +68,13 @@ def test_every_standard_op_can_be_cloned_with_other_attributes():
     module = parse(STANDARD_OPS.read_text())
     editor, cloned = Editor(module), 0
     # MLIR reads no attributes in the custom form of these.
-    plain = ("affine.dma_start", "affine.dma_wait", "memref.prefetch")
+    plain = (".dma_start", "affine.dma_wait", "memref.prefetch")
     for op in module.walk():
         if (
             op.parent
             and op.parent.name == "func.func"
             and not op.spec.terminator
-            and op.name not in plain
+            and not op.name.endswith(plain)
         ):
             editor.insert_after(op, editor.clone(op, {}, drop=["tag"], add={"my.copy": "1"}))
             cloned += 1

@@ -83,6 +83,12 @@ def _mask_list(parser: Parser, draft: Draft) -> None:
     draft.op.attributes["mask"] = tuple([parser.integer() for _ in parser.items("[")])
 
 
+def _kind(parser: Parser, draft: Draft) -> None:
+    parser.accept("#vector.kind")
+    name = "".join([parser.take() for _ in parser.items("<")])
+    draft.op.attributes["kind"] = Verbatim(f"#vector.kind<{name}>")
+
+
 def _printed(parser: Parser, draft: Draft) -> None:
     if not starts_op(parser, parser.at):
         draft.groups["source"] = parser.typed_operands()
@@ -163,9 +169,14 @@ OPS = [
     *family(
         "vector.",
         """bitcast broadcast constant_mask contract create_mask extract_strided_slice fma
-        from_elements insert insert_strided_slice insertelement interleave multi_reduction
+        from_elements insert insert_strided_slice insertelement interleave
         reduction scalable.insert shape_cast splat step transpose""",
         "*operands", Loose(last), results=1,
+    ),
+    op(
+        "vector.multi_reduction", "source acc",
+        Form("kind , %source , %acc {} #reduction_dims : $source to $result", kind=_kind),
+        results=1,
     ),
     op("vector.scalable.extract", "source", Loose(first), results=1),
     op("vector.extractelement", "*operands", Loose(element), results=1),
