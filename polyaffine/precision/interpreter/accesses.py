@@ -23,7 +23,6 @@ Index: TypeAlias = Sequence[int]
 def _toucher(op: Op, scope: Scope, kind: EffectKind) -> Callable[[View, Index], int]:
     """Return a function that records an access to an element, and gives its position."""
     site, run = scope.site(op, kind), scope.run
-    record = run.events.append
 
     def touch(view: View, index: Index) -> int:
         buffer, position, sizes, strides, packed = view
@@ -34,7 +33,7 @@ def _toucher(op: Op, scope: Scope, kind: EffectKind) -> Callable[[View, Index], 
         if buffer.freed:
             raise ValueError("the buffer has been freed")
         for cell in view.cells(position) if packed else (position,):
-            record(Event(site, run.iteration, buffer, cell))
+            run.events.append(Event(site, run.iteration, buffer, cell))
         return position
 
     return touch

@@ -7,8 +7,10 @@ sink's is the later. One within a single iteration has the depth after the last 
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import reduce
 from itertools import product
 from operator import add, sub
 from typing import TypeAlias
@@ -73,14 +75,14 @@ class Conflicts:
         for cell in cells:
             (a, first), (b, second) = sources[cell], sinks[cell]
             cases.add((first, second, tuple(map(sub, b, a))))
-        found: dict[int, Distances] = {}
+        found: dict[int, set[Distances]] = {}
         for first, second, shift in cases:
             moved = [tuple(map(add, iteration, shift)) for iteration in second]
             for depth, distances in _spans(list(first), moved, 0):
-                found[depth] = _hull(found.get(depth, distances), distances)
+                found.setdefault(depth, set()).add(distances)
         if not source.precedes(sink):
             found.pop(common + 1, None)
-        return found
+        return {depth: reduce(_hull, spans) for depth, spans in found.items()}
 
     def _shared(self, source: Site, sink: Site) -> Collection[_Cell]:
         if "write" not in (source.kind, sink.kind):
@@ -103,8 +105,8 @@ def _spans(
     sources: Sequence[Iteration], sinks: Sequence[Iteration], level: int
 ) -> Iterator[tuple[int, Distances]]:
     """Yield depths and distances of iterations that all agree before `level`."""
-    if level == len(sources[0]):
-        yield level + 1, ((0, 0),) * level
+    if level >= len(sources[0]) - 1:
+        yield from _innermost_spans(sources, sinks, level)
         return
     before, after = _grouped(sources, level), _grouped(sinks, level)
     earlier: Distances | None = None  # The box around the sources that have been passed.
@@ -119,6 +121,18 @@ def _spans(
                 yield from _spans(before[value], after[value], level + 1)
 
 
+def _innermost_spans(
+    sources: Sequence[Iteration], sinks: Sequence[Iteration], level: int
+) -> Iterator[tuple[int, Distances]]:
+    """The same, where at most the last level differs. Most of the work is of this kind."""
+    if not set(sources).isdisjoint(sinks):
+        yield len(sources[0]) + 1, ((0, 0),) * len(sources[0])
+    if max(sinks) > min(sources):
+        before, after = sorted(a[level] for a in sources), [b[level] for b in sinks]
+        nearest = min(b - before[bisect_left(before, b) - 1] for b in after if b > before[0])
+        yield level + 1, (*[(0, 0)] * level, (nearest, max(after) - before[0]))
+
+
 def _grouped(iterations: Iterable[Iteration], level: int) -> dict[int, list[Iteration]]:
     groups: dict[int, list[Iteration]] = {}
     for iteration in iterations:
@@ -127,7 +141,7 @@ def _grouped(iterations: Iterable[Iteration], level: int) -> dict[int, list[Iter
 
 
 def _box(iterations: Iterable[Iteration]) -> Distances:
-    return tuple((min(column), max(column)) for column in zip(*iterations, strict=True))
+    return tuple([(min(column), max(column)) for column in zip(*iterations, strict=True)])
 
 
 def _hull(one: Distances, other: Distances) -> Distances:

@@ -59,7 +59,9 @@ def trace(
         results = control.region(function.regions[0], Scope(run, {}))(list(arguments.values()))
     except FAULTS as fault:
         raise Untraceable.at(function, f"cannot run {function.label}: {fault}") from fault
-    return Trace(run.events, arguments, results, run.printed)
+    # The steps refer to the run in cycles, which would keep its events long after the trace.
+    events, run.events = run.events, []
+    return Trace(events, arguments, results, run.printed)
 
 
 def input_names(function: Op) -> list[str]:

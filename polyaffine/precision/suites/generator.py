@@ -144,7 +144,7 @@ class _Writer:
     def guard(self, place: _Place) -> None:
         constraints = tuple(self.constraint(place) for _ in range(self.random.choice((1, 1, 2))))
         if place.affine:
-            condition = IntegerSet(len(place.variables), len(PARAMETERS), constraints)
+            condition = IntegerSet(len(place.variables), len(self.symbols), constraints)
             heading = f"affine.if {condition}{self.operands(place)}"
         else:
             first, *others = (self.comparison(constraint, place) for constraint in constraints)
@@ -205,10 +205,10 @@ class _Writer:
 
     def operands(self, place: _Place) -> str:
         dimensions = _INDUCTION_VARIABLES[: len(place.variables)]
-        return f"({', '.join(dimensions)})[{', '.join(PARAMETERS)}]"
+        return f"({', '.join(dimensions)})[{', '.join(PARAMETERS[: len(self.symbols)])}]"
 
     def map(self, results: Sequence[AffineExpr], place: _Place) -> str:
-        map = AffineMap(len(place.variables), len(PARAMETERS), tuple(results))
+        map = AffineMap(len(place.variables), len(self.symbols), tuple(results))
         return f"{map}{self.operands(place)}"
 
     def extremum(self, which: str, bounds: Sequence[Ranged], place: _Place) -> str:

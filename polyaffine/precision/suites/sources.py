@@ -2,12 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from importlib.resources import files
+from os import PathLike
+from pathlib import Path
+from typing import TypeAlias
 
+from polyaffine.frontend.files import load
 from polyaffine.ir.module import Module
 from polyaffine.ir.reader import parse
+from polyaffine.ir.source import Error
+from polyaffine.ir.table import OpTable
+from polyaffine.precision.results import Omission
 from polyaffine.precision.suites.generator import generate
+
+Input: TypeAlias = str | PathLike[str] | Module
+
+
+def read_suites(
+    inputs: Input | Iterable[Input], omissions: list[Omission], *, split: bool, ops: OpTable | None
+) -> dict[str, list[Module]]:
+    """Return a suite for each folder, and one for all else.
+
+    A bad file is an error if it was named, and one of the `omissions` if a folder only holds it.
+    """
+    suites: dict[str, list[Module]] = {}
+    for given in [inputs] if isinstance(inputs, str | PathLike | Module) else inputs:
+        if isinstance(given, Module):
+            suites.setdefault("files", []).append(given)
+        elif not Path(given).is_dir():
+            suites.setdefault("files", []).append(load(given, split=split, ops=ops))
+        else:
+            suites[str(given)] = list(_read_folder(Path(given), omissions, split, ops))
+    return suites
+
+
+def _read_folder(
+    folder: Path, omissions: list[Omission], split: bool, ops: OpTable | None
+) -> Iterator[Module]:
+    paths = sorted(folder.rglob("*.mlir"))
+    if not paths:
+        raise Error(f"there is no .mlir file in {folder}")
+    for path in paths:
+        try:
+            yield load(path, split=split, ops=ops)
+        except Error as error:
+            cause = error.diagnostic
+            omissions.append(Omission(f"{path} is not read", cause.message, cause.location))
 
 
 def named_kernels() -> list[Module]:

@@ -1,0 +1,106 @@
+"""`polyaffine precision`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+
+from polyaffine.cli import arguments as shared
+from polyaffine.cli.output import tell, with_progress, write
+from polyaffine.frontend.files import decode
+from polyaffine.ir.source import Diagnostic, Error
+from polyaffine.precision.harness import compare
+from polyaffine.precision.interface import DependenceTest
+from polyaffine.precision.interpreter.trace import DEFAULT_SIZE, MAX_STEPS
+from polyaffine.report import precision_plot as plot
+from polyaffine.report.precision import precision_text
+from polyaffine.report.precision_data import precision_csv, precision_json
+from polyaffine.schedule.machine import Machine
+
+_FORMATS = {"text": precision_text, "json": precision_json, "csv": precision_csv}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add, positive, natural = parser.add_argument, shared.at_least(1), shared.at_least(0)
+    add("files", metavar="FILE", nargs="*", help="a file or a folder (default: standard input)")
+    add("-o", dest="output", metavar="FILE", help="where to write the report")
+    shared.add_format_argument(parser, *_FORMATS)
+    add("--plot", type=_plot_path, metavar="FILE", help="also draw a chart: .svg, .png or .pdf")
+    add = parser.add_argument_group("input").add_argument
+    add("--kernels", action="store_true", help="add the suite of named kernels")
+    add("--generate", type=positive, default=0, metavar="N", help="add a suite of N random nests")
+    add("--seed", type=natural, default=0, metavar="N", help="the first nest's seed (default: 0)")
+    add("--split-input-file", action="store_true", help="split each file at '// -----' lines")
+    add("--ops", action="append", default=[], metavar="FILE.toml", help="declare ops' effects")
+    add("--function", metavar="NAME", help="compare on this function only")
+    add("--loop", type=positive, metavar="LINE", help="compare inside the loop at this line only")
+    add = parser.add_argument_group("tests").add_argument
+    add("--test", action="append", default=[], metavar="MODULE:CLASS", help="enter your own test")
+    add("--mlir-opt", metavar="PATH", help="MLIR's program (default: the one on the PATH)")
+    add("--machine", metavar="FILE.toml", help="the machine to schedule for")
+    add = parser.add_argument_group("runs").add_argument
+    add("--param", action="append", type=_param, default=[], metavar="NAME=N", help="an argument")
+    default = "(default: %(default)s)"
+    add("--size", type=natural, default=DEFAULT_SIZE, metavar="N", help=f"all others {default}")
+    add("--max-steps", type=positive, default=MAX_STEPS, metavar="N", help=f"in a run {default}")
+
+
+def run(arguments: Namespace) -> int:
+    if arguments.plot:
+        plot.blank_figure()  # Find out before a long comparison if there is nothing to draw with.
+    files = arguments.files or ([] if arguments.kernels or arguments.generate else ["-"])
+    comparison = compare(
+        [shared.read_module(file, arguments) if file == "-" else file for file in files],
+        tests=list(map(_load_test, arguments.test)),
+        kernels=arguments.kernels,
+        generated=arguments.generate,
+        seed=arguments.seed,
+        function=arguments.function,
+        loop=arguments.loop,
+        params=dict(arguments.param),
+        size=arguments.size,
+        max_steps=arguments.max_steps,
+        mlir_opt=arguments.mlir_opt,
+        machine=Machine.load(arguments.machine) if arguments.machine else None,
+        split=arguments.split_input_file,
+        ops=shared.op_table(arguments),
+        progress=partial(with_progress, unit="function"),
+    )
+    if arguments.format == "csv":  # The other formats have a place for these.
+        for what, reason, location in comparison.omissions:
+            tell(Diagnostic("warning", f"{what}: {reason}", location))
+    write(_FORMATS[arguments.format](comparison), arguments.output)
+    if arguments.plot:
+        image = plot.precision_plot(comparison, arguments.plot.suffix[1:])
+        write(decode(image), str(arguments.plot))
+    return 0
+
+
+def _plot_path(text: str) -> Path:
+    if Path(text).suffix[1:] not in plot.FORMATS:
+        raise ArgumentTypeError(f"must end in .{' or .'.join(plot.FORMATS)}")
+    return Path(text)
+
+
+def _param(text: str) -> tuple[str, int]:
+    name, _, value = text.partition("=")
+    try:
+        return name.strip(), int(value)
+    except ValueError:
+        raise ArgumentTypeError(f"expected a name and a whole number, as n=8: '{text}'") from None
+
+
+def _load_test(reference: str) -> DependenceTest:
+    module, _, name = reference.partition(":")
+    if not (module and name):
+        raise Error(f"--test takes module:Class, such as my_tests:Strong, and not '{reference}'")
+    sys.path.append(os.getcwd())
+    try:
+        test: DependenceTest = getattr(import_module(module), name)()
+    except Exception as error:
+        raise Error(f"cannot load the test {reference}: {error!r}") from error
+    return test

@@ -1,0 +1,54 @@
+"""Puts queries to a test, times it, and checks the form of what it says."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from time import perf_counter
+from typing import get_args
+
+from polyaffine.precision.interface import Answer, DependenceTest, Outcome, Query, either
+from polyaffine.precision.results import Reply
+
+
+def name_of(test: DependenceTest) -> str:
+    return str(getattr(test, "name", type(test).__name__))
+
+
+def ask(test: DependenceTest, queries: Sequence[Query]) -> Reply:
+    """Return the test's answer for the union of `queries`, and the time that it took."""
+    answers, seconds = [], 0.0
+    for query in queries:
+        start = perf_counter()
+        try:
+            answer = test.answer(query)
+        except Exception as error:
+            message = f"the test '{name_of(test)}' raised {error!r} {_about(query)}"
+            raise query.source.op.error(message) from error
+        seconds += perf_counter() - start
+        answers.append(_checked(answer, test, query))
+    return Reply(either(answers), seconds)
+
+
+def _checked(answer: object, test: DependenceTest, query: Query) -> Answer:
+    if not isinstance(answer, Answer) or answer.outcome not in get_args(Outcome):
+        problem = f"an Answer whose outcome is one of {', '.join(get_args(Outcome))}"
+    elif answer.distances is None or _are_intervals(answer.distances, query.common):
+        return answer
+    else:
+        problem = f"a (least, greatest) pair of distances for each of {query.common} common loops"
+    raise query.source.op.error(
+        f"the test '{name_of(test)}' returned {answer!r} {_about(query)}; expected {problem}"
+    )
+
+
+def _are_intervals(distances: object, count: int) -> bool:
+    return (
+        isinstance(distances, tuple | list)
+        and len(distances) == count
+        and all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in distances)
+        and all(isinstance(end, int | None) for pair in distances for end in pair)
+    )
+
+
+def _about(query: Query) -> str:
+    return f"on the query from here to line {query.sink.op.location.line} at depth {query.depth}"

@@ -1,0 +1,1 @@
+"""The textbook dependence tests, in integers and fractions, with no use of isl."""

@@ -1,0 +1,99 @@
+"""Banerjee's inequalities, over the hierarchy of direction vectors.
+
+An equation has a real solution only if 0 lies between its least and its greatest value. Those are
+found by putting each variable at one of its bounds, from the innermost outwards, which is the
+test's form for triangular and trapezoidal nests, and lets symbolic bounds cancel. A direction is
+one more bound on the variables of its loop. Subscripts are taken one at a time.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from polyaffine.precision.classic.system import ClassicTest, System
+from polyaffine.precision.interface import Answer, Interval, either
+from polyaffine.precision.linear import Linear
+
+#: `<`, `=` and `>`, as the values that sink minus source may have.
+_DIRECTIONS: tuple[Interval, ...] = ((1, None), (0, 0), (None, -1))
+
+
+class BanerjeeTest(ClassicTest):
+    name = "banerjee"
+
+    def decide(self, system: System) -> Answer:
+        depth, common = system.query.depth, system.query.common
+        given = (*[_DIRECTIONS[1]] * (depth - 1), _DIRECTIONS[0])[:common]
+        vectors = _refinements(system, given)
+        return either(Answer("maybe", tuple(_distances(system, vector))) for vector in vectors)
+
+
+def _refinements(system: System, vector: tuple[Interval, ...]) -> Iterator[tuple[Interval, ...]]:
+    """Yield the full direction vectors that begin with `vector` and pass the test."""
+    region = _Region(system, vector)
+    if region.is_empty() or any(region.excludes(equation) for equation in system.equations):
+        return
+    if len(vector) == system.query.common:
+        yield vector
+        return
+    for direction in _DIRECTIONS:
+        yield from _refinements(system, (*vector, direction))
+
+
+def _distances(system: System, vector: Sequence[Interval]) -> Iterator[Interval]:
+    """Yield what directions of iterations say of the distances of the loops' variables."""
+    for (source, sink), distance, (low, high) in zip(
+        system.loops, system.distances(), vector, strict=True
+    ):
+        step = system.variables[source].step
+        if distance.terms.keys() <= {source, sink}:
+            yield low and low * step, high and high * step
+        else:  # The two instances of the loop start at different values.
+            yield None, None
+
+
+class _Region:
+    """The bounds of each variable, under a direction vector, in terms of the variables before."""
+
+    def __init__(self, system: System, vector: Sequence[Interval]) -> None:
+        self._bounds = {name: list(bounds) for name, bounds in system.limits.items()}
+        self._rank = {name: rank for rank, name in enumerate(system.variables)}
+        for (source, sink), (low, high) in zip(system.loops, vector, strict=False):
+            if source != sink:
+                difference = Linear.variable(sink) - Linear.variable(source)
+                self._direct(sink, difference, low, high)
+
+    def _direct(self, sink: str, difference: Linear, low: int | None, high: int | None) -> None:
+        """Bound the sink's variable by the source's, which must then leave room for it."""
+        own = list(self._bounds[sink])
+        sides = [] if low is None else [difference - low]
+        sides += [] if high is None else [-difference + high]
+        for side in sides:
+            self._bounds[sink].append(side)
+            for room in _without(sink, side, own):
+                self._bounds[self._innermost(room) if room.terms else sink].append(room)
+
+    def _innermost(self, expression: Linear) -> str:
+        return max(expression.terms, key=self._rank.__getitem__)
+
+    def is_negative(self, expression: Linear) -> bool:
+        """Return whether some choice of bounds shows that its greatest value is below 0."""
+        if not expression.terms:
+            return expression.constant < 0
+        name = self._innermost(expression)
+        return any(map(self.is_negative, _without(name, expression, self._bounds[name])))
+
+    def excludes(self, equation: Linear) -> bool:
+        return self.is_negative(equation) or self.is_negative(-equation)
+
+    def is_empty(self) -> bool:
+        return any(map(self.is_negative, chain.from_iterable(self._bounds.values())))
+
+
+def _without(name: str, expression: Linear, bounds: Sequence[Linear]) -> Iterator[Linear]:
+    """Yield positive multiples of `expression`, with `name` at each bound that raises it."""
+    factor = expression.terms[name]
+    for bound in bounds:
+        if factor * (own := bound.terms.get(name, 0)) < 0:
+            yield expression * abs(own) + bound * abs(factor)

@@ -1,0 +1,85 @@
+"""`polyaffine precision`, and its report in each format."""
+
+import csv
+import json
+import sys
+
+import pytest
+
+from polyaffine.cli import main
+from tests.support.tools import CASES
+
+CASE = str(CASES / "alias-subview.mlir")
+OWN_TESTS = """
+from polyaffine.precision.interface import Answer
+
+class Never:
+    def answer(self, query):
+        return Answer("independent")
+
+class Broken:
+    def answer(self, query):
+        return 1 / 0
+"""
+
+
+@pytest.fixture
+def precision(capsys, tmp_path, monkeypatch):
+    (tmp_path / "own_tests.py").write_text(OWN_TESTS)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def run(*arguments, status=0):
+        assert main(["precision", "--mlir-opt", "missing", *arguments]) == status
+        return capsys.readouterr()
+
+    return run
+
+
+def test_text_names_an_unsound_test_and_its_faults(precision):
+    text = precision(CASE, "--test", "own_tests:Never").out
+    assert f"Never is unsound:\n  {CASE}:10:5: misses the flow dependence to line 9" in text
+    assert "exact is unsound" not in text
+    assert "mlir takes no part: missing was not found" in text
+
+
+def test_json_figures_can_be_traced_to_csv_rows(precision):
+    report = json.loads(precision(CASE, "--kernels", "--format", "json").out)
+    printed = precision(CASE, "--kernels", "--format", "csv")
+    rows = list(csv.DictReader(printed.out.splitlines()))
+    assert list(report["tests"]) == ["gcd", "banerjee", "delta", "fourier-motzkin", "exact"]
+    assert list(report["suites"]) == ["files", "named kernels"]
+    for test, score in report["tests"].items():
+        assert score["queries"] == len(rows) == len(report["queries"])
+        assert score["false_dependences"] == sum(row[f"{test}_grade"] == "false" for row in rows)
+        assert score["parallel_loops"] == sum(loop["parallel"][test] for loop in report["loops"])
+        assert score["missed_dependences"] == 0 and score["seconds"] > 0
+    flow = next(row for row in rows if row["truth"] == "conflict")
+    assert (flow["source_line"], flow["sink_line"], flow["distances"]) == ("10", "9", "[[2, 2]]")
+    assert "warning: mlir takes no part" in printed.err
+
+
+def test_plot(precision, tmp_path):
+    pytest.importorskip("matplotlib")
+    precision(CASE, "--plot", "chart.png")
+    assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG\r\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["nowhere.mlir"], "cannot read nowhere.mlir"),
+        (["."], "no .mlir file"),
+        ([CASE, "--test", "own_tests"], "module:Class"),
+        ([CASE, "--test", "own_tests:Other"], "cannot load the test"),
+        ([CASE, "--test", "own_tests:Broken"], "'Broken' raised ZeroDivisionError"),
+    ],
+)
+def test_bad_input_is_an_error(precision, arguments, message):
+    assert message in precision(*arguments, status=1).err
+
+
+@pytest.mark.parametrize("arguments", [["--param", "n"], ["--plot", "a.txt"], ["--generate", "0"]])
+def test_wrong_usage(precision, arguments):
+    with pytest.raises(SystemExit, match="2"):
+        precision(CASE, *arguments)
