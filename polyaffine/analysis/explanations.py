@@ -12,6 +12,7 @@ _VERBS = {
     "anti": ("overwrites", "read"),
     "output": ("overwrites", "wrote"),
     "lifetime": ("touches", "touched"),
+    "ssa": ("needs", "defined"),
     "iter_args": ("receives", "yielded"),
 }
 

@@ -12,7 +12,7 @@ from polyaffine.ir.nodes import Op
 from polyaffine.model.budget import OverBudget, budget
 from polyaffine.model.nests import Access, Function, common_depth
 from polyaffine.model.systems import System
-from polyaffine.model.terms import Atom, Range
+from polyaffine.model.terms import Atom, Condition, Range
 
 if TYPE_CHECKING:
     import islpy as isl
@@ -62,6 +62,17 @@ class Dependence:
         self.system = system
         #: Why it could not be computed, in which case `system` holds every ordered pair.
         self.failure = failure
+
+    def narrowed(self, condition: Condition) -> Dependence | None:
+        """Return its pairs that satisfy `condition`, in which the sink's atoms are twins."""
+        system, failure = self.system, self.failure
+        try:
+            system &= condition
+            if system.is_empty():
+                return None
+        except OverBudget as reason:
+            failure = str(reason)
+        return Dependence(self.source, self.sink, self.twins, self.function, system, failure)
 
     @property
     def buffer_name(self) -> str:

@@ -48,13 +48,13 @@ def ssa_edges(loop: Op) -> Iterator[Edge]:
     for sink in body.ops:
         if sink is not body.terminator:
             used = (value for op in sink.walk() for value in op.operands if value.block is body)
-            found = (_producer(value, yielded) for value in used)
+            found = (producer(value, yielded) for value in used)
             for source, distance in dict.fromkeys(filter(None, found)):
                 if source.block is body:
                     yield Edge(source, sink, distance, "ssa", exact=True)
 
 
-def _producer(value: Value, yielded: dict[Value, Value]) -> tuple[Op, int] | None:
+def producer(value: Value, yielded: dict[Value, Value]) -> tuple[Op, int] | None:
     """Return the op that made `value`, and how many iterations ago."""
     for distance in range(len(yielded) + 1):
         if value not in yielded:
@@ -71,6 +71,6 @@ def value_flows(loop: Op) -> Iterator[tuple[Op, Op, Value, Op | None]]:
                 yield holder, user, result, None
         yielded = {carried.argument: carried.yielded for carried in carried_values(holder)}
         for argument in yielded:
-            source, _ = _producer(argument, yielded) or (loop, 0)
+            source, _ = producer(argument, yielded) or (loop, 0)
             for user in dict.fromkeys(argument.users) if holder.encloses(source) else ():
                 yield source, user, argument, holder

@@ -11,7 +11,7 @@ from polyaffine.dependence.twins import Twins
 from polyaffine.ir.loops import Carried
 from polyaffine.ir.nodes import Op
 from polyaffine.ir.source import Location
-from polyaffine.model.nests import Access, Loop, Scope, common_depth
+from polyaffine.model.nests import Access, Function, Loop, Scope, common_depth
 from polyaffine.model.systems import Point, System
 from polyaffine.model.terms import TRUE, Atom, Condition, Form, all_of, at_least, atoms_behind
 
@@ -82,6 +82,23 @@ def carried_witness(loop: Loop, carried: Carried, system: System, twins: Twins) 
         _parameter_values(point, twins),
         _instance(end, loop.body, (), point, lambda form: form),
         _instance([*carried.argument.users, loop.op][0], loop.body, (), point, twins.form),
+    )
+
+
+def value_witness(
+    source: Access, sink: Access, system: System, twins: Twins, function: Function
+) -> Witness | None:
+    """Return the first of the pairs in `system`, at which `sink` needs the result of `source`."""
+    point = realize(system, system, source.scope, function)
+    if point is None:
+        return None
+    return Witness(
+        "ssa",
+        source.op.results[0].label,
+        (),
+        _parameter_values(point, twins),
+        _instance(source.op, source.scope, source.calls, point, lambda form: form),
+        _instance(sink.op, sink.scope, sink.calls, point, twins.form),
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import reduce
 from itertools import count
+from typing import Any
 
 from polyaffine.ir.affine import AffineExpr, AffineMap, IntegerSet, Variable
 from polyaffine.ir.nodes import Op
@@ -55,12 +56,19 @@ class Algebra:
         """Return a condition that may go either way."""
         return at_least(self.atom("unknown", "a run-time condition", level, (0, 1)).form, 1)
 
-    def lane(self, size: Form) -> tuple[Form, Condition]:
-        """Return a position that covers `0 .. size - 1`, and the condition that says so."""
+    def lane(self, size: Form, axis: int | str) -> tuple[Form, Condition]:
+        """Return a position that covers `0 .. size - 1`, and the condition that says so.
+
+        The lanes of one access must differ in `axis`. Equal footprints then have equal terms.
+        """
         if size == ONE:
             return ZERO, TRUE
-        high = size.range[1]
-        lane = self.atom("lane", "lane", PRIVATE, (0, None if high is None else high - 1)).form
+        key = ("lane", size, axis)
+        if key not in self._known:
+            high = size.range[1]
+            span = 0, None if high is None else high - 1
+            self._known[key] = self.atom("lane", "lane", PRIVATE, span)
+        lane = self._known[key].form
         return lane, between(ZERO, lane, size)
 
     def _derived(
@@ -80,6 +88,10 @@ class Algebra:
             atom.vagueness = max(atom.vagueness, *(form.vagueness for form in operands))
             self._known[key] = atom
         return self._known[key]
+
+    def definitions(self) -> dict[Atom, Any]:
+        """Return each derived atom's operator and what it applies to, such as `("min", a, b)`."""
+        return {atom: key for key, atom in self._known.items()}
 
     def function(self, name: str, compute: Callable[..., int | None], *operands: Form) -> Form:
         """Return `compute(*operands)`, of which nothing is known until the operands are."""
