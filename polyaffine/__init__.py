@@ -16,12 +16,12 @@ from polyaffine.report.records import Report
 if TYPE_CHECKING:
     from polyaffine.api.batch import analyze_files
     from polyaffine.api.rewrites import inline, parallelize, pipeline, simplify_deallocs
+    from polyaffine.api.schedules import Schedule
     from polyaffine.ir.declarations import load_ops
     from polyaffine.ir.validity import is_valid_dimension, is_valid_symbol
     from polyaffine.memory.aliasing import alias
     from polyaffine.precision.harness import compare as compare_precision
     from polyaffine.schedule.machine import Machine
-    from polyaffine.schedule.result import Schedule
 
 __version__ = "0.1.0"
 
@@ -54,7 +54,7 @@ __all__ = [
 # A plain `analyze` needs none of these, and should not wait for them.
 _LOADED_ON_FIRST_USE = {
     "Machine": "schedule.machine:Machine",
-    "Schedule": "schedule.result:Schedule",
+    "Schedule": "api.schedules:Schedule",
     "alias": "memory.aliasing:alias",
     "analyze_files": "api.batch:analyze_files",
     "compare_precision": "precision.harness:compare",

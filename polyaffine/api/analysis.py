@@ -65,6 +65,11 @@ class Analysis:
         verdicts = summary(loop.verdict for loop in self.loops)
         return f"<Analysis of {self.module.source.file}, {verdicts}>"
 
+    def _repr_html_(self) -> str:
+        from polyaffine.api.pictures import analysis_frame
+
+        return analysis_frame(self)
+
 
 def _warnings(loops: Iterable[Loop]) -> list[Diagnostic]:
     return [

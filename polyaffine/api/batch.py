@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from polyaffine.api.analysis import Analysis, options_of
 from polyaffine.api.inputs import parse
-from polyaffine.api.loops import matches
+from polyaffine.api.loops import Loop, matches
 from polyaffine.ir.source import Error
 from polyaffine.ir.table import OpTable
 from polyaffine.model.budget import DEFAULT_BUDGET
@@ -19,6 +19,9 @@ from polyaffine.report.records import Report
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+
+#: Makes the report on some loops of an analysis.
+Describe = Callable[[Analysis, list[Loop]], Report]
 
 
 def analyze_files(
@@ -44,12 +47,16 @@ def reports(
     split: bool,
     function: str | None = None,
     line: int | None = None,
+    describe: Describe = Analysis.report,
 ) -> Iterator[Report]:
-    task = partial(_report, options=options, ops=ops, split=split, function=function, line=line)
+    task = partial(
+        _report, describe, options=options, ops=ops, split=split, function=function, line=line
+    )
     return executor.map(task, sources) if executor else map(task, sources)
 
 
 def _report(
+    describe: Describe,
     source: Path | bytes,
     options: Options,
     ops: OpTable | None,
@@ -60,6 +67,6 @@ def _report(
     file = str(source) if isinstance(source, Path) else "<stdin>"
     try:
         analysis = Analysis(parse(source, split=split, ops=ops, file=file), options)
-        return analysis.report(loop for loop in analysis.loops if matches(loop.op, function, line))
+        return describe(analysis, [x for x in analysis.loops if matches(x.op, function, line)])
     except Error as error:
         return Report(file, error=error.diagnostic)

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     import networkx as nx
 
     from polyaffine.analysis.conditions import ParallelWhen
+    from polyaffine.api.schedules import Schedule
     from polyaffine.schedule.machine import Machine
-    from polyaffine.schedule.result import Schedule
 
 
 class Loop:
@@ -113,9 +113,11 @@ class Loop:
 
         With `exact`, CP-SAT looks for the lowest initiation interval, for `time_limit` seconds.
         """
+        from polyaffine.api.schedules import Schedule
         from polyaffine.schedule.loops import schedule_loop
 
-        return schedule_loop(self._graph, self._loop, machine, exact=exact, time_limit=time_limit)
+        found = schedule_loop(self._graph, self._loop, machine, exact=exact, time_limit=time_limit)
+        return Schedule._of(found)
 
     def __str__(self) -> str:
         return loop_text(loop_report(self._loop, self._decision))
@@ -123,6 +125,11 @@ class Loop:
     def __repr__(self) -> str:
         name = title(self.op.label, self.variables, self.function)
         return f"<Loop {name}, line {self.location.line}: {self.verdict}>"
+
+    def _repr_html_(self) -> str:
+        from polyaffine.api.pictures import loop_frame
+
+        return loop_frame(self)
 
 
 def matches(op: Op, function: str | None, line: int | None) -> bool:

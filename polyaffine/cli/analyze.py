@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
-from polyaffine.api.batch import reports
+from polyaffine.api.analysis import Analysis
+from polyaffine.api.batch import Describe, reports
 from polyaffine.cli import arguments as shared
 from polyaffine.cli.output import tell, with_progress, write
 from polyaffine.report.records import Report
@@ -19,14 +20,15 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: ArgumentParser) -> None:
     shared.add_input_arguments(parser, many=True)
-    shared.add_format_argument(parser, "text", "json")
+    shared.add_format_argument(parser, "text", "json", "html")
     parser.add_argument(
         "--jobs", type=shared.at_least(1), default=1, metavar="N", help="files to analyse at once"
     )
 
 
 def run(arguments: Namespace) -> int:
-    found = _reports(arguments)
+    describe, render = _format(arguments.format)
+    found = _reports(arguments, describe)
     for report in found:
         for diagnostic in (*report.warnings, report.error):
             if diagnostic:
@@ -35,11 +37,21 @@ def run(arguments: Namespace) -> int:
     if shared.is_narrowed(arguments) and not failures and not any(r.loops for r in found):
         raise shared.no_such_loop(arguments)
     if not failures or (failures < len(found) and arguments.output is None):
-        write((as_json if arguments.format == "json" else as_text)(found), arguments.output)
+        write(render(found), arguments.output)
     return 1 if failures else 0
 
 
-def _reports(arguments: Namespace) -> list[Report]:
+def _format(name: str) -> tuple[Describe, Callable[[list[Report]], str]]:
+    """Return what makes each file's report, and what writes the reports out."""
+    if name != "html":
+        return Analysis.report, as_json if name == "json" else as_text
+    from polyaffine.api.pictures import illustrated
+    from polyaffine.report.html.page import as_html
+
+    return illustrated, as_html
+
+
+def _reports(arguments: Namespace, describe: Describe) -> list[Report]:
     jobs = min(arguments.jobs, len(arguments.files))
     with _workers(jobs) if jobs > 1 else nullcontext() as executor:
         pending = reports(
@@ -50,6 +62,7 @@ def _reports(arguments: Namespace) -> list[Report]:
             arguments.split_input_file,
             arguments.function,
             arguments.loop,
+            describe,
         )
         return list(with_progress(pending, len(arguments.files), "file"))
 

@@ -1,0 +1,44 @@
+"""A loop's schedule, as the page draws it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from polyaffine.dependence.graph import Graph
+from polyaffine.ir.loops import LOOPS
+from polyaffine.ir.source import Error
+from polyaffine.model.budget import OverBudget
+from polyaffine.model.nests import Loop
+from polyaffine.schedule.loops import schedule_loop
+from polyaffine.schedule.result import Schedule
+
+_MOST_OPS = 200
+
+
+def loop_pipeline(graph: Graph, loop: Loop) -> dict[str, Any] | None:
+    """Return the schedule on the default machine, or why there is none. None for outer loops."""
+    _, *inside = loop.op.walk()
+    if any(op.name in LOOPS for op in inside):
+        return None
+    if len(inside) > _MOST_OPS:
+        return {"refusal": f"its body has over {_MOST_OPS} ops; use 'polyaffine schedule'"}
+    try:
+        return pipeline(schedule_loop(graph, loop))
+    except Error as error:
+        return {"refusal": error.diagnostic.message}
+    except OverBudget as failure:
+        return {"refusal": str(failure)}
+
+
+def pipeline(schedule: Schedule) -> dict[str, Any]:
+    cycle = schedule.critical_cycle
+    return {
+        "ii": schedule.ii,
+        "stages": schedule.stages,
+        "optimal": schedule.optimal,
+        "bounds": [schedule.rec_mii, schedule.res_mii],
+        "reason": schedule.reason,
+        "hints": schedule.hints,
+        "ops": [[op.name, op.line, op.start, op.latency] for op in schedule.ops],
+        "cycle": [[e.source, e.sink, e.distance, e.exact] for e in cycle.edges] if cycle else [],
+    }

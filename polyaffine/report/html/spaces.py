@@ -1,0 +1,129 @@
+"""A loop's table of dependences, and the plot of its iteration space."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from polyaffine.dependence.graph import Graph
+from polyaffine.dependence.witnesses import Witness
+from polyaffine.model.budget import OverBudget
+from polyaffine.model.nests import Access, Loop
+from polyaffine.model.systems import System
+from polyaffine.report.html.links import (
+    MOST_ACCESSES,
+    Link,
+    contested_accesses,
+    memory_links,
+    value_links,
+    witness_link,
+)
+from polyaffine.report.html.planes import Plane
+from polyaffine.report.html.shapes import shape
+from polyaffine.report.html.windows import Question, Window, window
+
+_MOST_ROWS = 60
+
+
+class Spaces:
+    """Describes the loops of one graph. Those of the same shape share an entry of `plots`."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._known: dict[Hashable, tuple[int, list[int]] | None] = {}
+        self.plots: list[dict[str, Any]] = []
+
+    def describe(self, loop: Loop, witness: Witness | None) -> dict[str, Any]:
+        graph = self._graph
+        proof = witness_link(graph, loop, witness) if witness else None
+        contested = contested_accesses(graph, loop)
+        accesses = contested[:MOST_ACCESSES]
+        links = self._links(loop, accesses, proof)
+        rows = links[:_MOST_ROWS]
+        limits = []
+        if len(accesses) < len(contested):
+            limits.append(f"Only {len(accesses)} of {len(contested)} accesses were compared here.")
+        if len(rows) < len(links):
+            limits.append(f"Only {len(rows)} of {len(links)} dependences are listed and drawn.")
+        try:
+            space = self._space(loop, accesses, rows, witness if proof else None)
+        except OverBudget as failure:
+            space = {"refusal": str(failure)}
+        return {
+            "dependences": [link.row() | {"own": link.carrier in loop.dimensions} for link in rows],
+            "limits": limits,
+            "space": space,
+        }
+
+    def _links(self, loop: Loop, accesses: Sequence[Access], proof: Link | None) -> list[Link]:
+        """Return the links within a run of `loop`: `proof`, then by the depth that carries them."""
+        deepest = max((len(access.scope.dimensions) for access in accesses), default=0)
+        links = [
+            *value_links(self._graph, loop.dimensions[0]),
+            *memory_links(self._graph, loop, accesses, range(loop.depth, deepest + 1)),
+        ]
+        links.sort(key=lambda link: (link.carrier is None, link.depth))
+        return list(dict.fromkeys([proof, *links])) if proof else links
+
+    def _space(
+        self, loop: Loop, accesses: Sequence[Access], rows: list[Link], witness: Witness | None
+    ) -> dict[str, Any]:
+        if loop.obstacle:
+            return {"refusal": loop.obstacle}
+        focus = next((link for link in rows if link.carrier in loop.dimensions), None)
+        plane = Plane.of(loop, rows, focus)
+        links = [*filter(plane.shows, rows), *self._context(plane, accesses)]
+        question = plane.question(self._graph, links, focus, witness)
+        found = self._plot(question, loop)
+        if found is None and focus:
+            witness, found = None, self._plot(plane.question(self._graph, links, None, None), loop)
+        if found is None:
+            return {"refusal": "no inputs were found for which its body runs"}
+        plot, values = found
+        fixed = zip((form.terms[0][0] for form in question.fixed), values, strict=True)
+        return {
+            "plot": plot,
+            "axes": [[d.atom.name, d.op.location.line, d in loop.dimensions] for d in plane.axes],
+            "fixed": [f"{atom.name} = {n}" for atom, n in fixed if atom.kind != "nonlinear"],
+            "links": [
+                [rows.index(link) if link in rows else None, link.depth - plane.depth, link.exact]
+                for link in links
+            ],
+            "witnessed": witness is not None,
+            "exact": self._is_exact(plane),
+            "nested": any(plane.axes[-1] in a.scope.dimensions[:-1] for a in loop.accesses),
+        }
+
+    def _context(self, plane: Plane, accesses: Sequence[Access]) -> list[Link]:
+        """Return what the other axis carries, and the loop's own table does not list."""
+        loop, depth = plane.loop, plane.depth
+        others = (axis for axis in plane.axes if axis not in loop.dimensions)
+        links = [link for axis in others for link in value_links(self._graph, axis)]
+        links += memory_links(self._graph, loop, accesses, range(depth, loop.depth))
+        return [*filter(plane.shows, links)][:_MOST_ROWS]
+
+    def _is_exact(self, plane: Plane) -> bool:
+        """Return whether the fixed values alone decide which points run."""
+        atoms = System(plane.domain, self._graph.operations).atoms
+        return all(atom.vagueness <= plane.depth for atom in atoms)
+
+    def _plot(self, question: Question, loop: Loop) -> tuple[int, list[int]] | None:
+        """Return the position of the answer in `plots`, and the values that it fixes."""
+        key = shape(question)
+        if key not in self._known:
+            found = window(question, loop.function, self._graph.operations)
+            self._known[key] = (len(self.plots), found.values) if found else None
+            if found:
+                self.plots.append(_plot_data(found))
+        return self._known[key]
+
+
+def _plot_data(found: Window) -> dict[str, Any]:
+    """A point is given by its positions among the ticks, which are text: JavaScript would round."""
+    return {
+        "ticks": [list(map(str, along)) for along in found.ticks],
+        "gaps": found.gaps,
+        "points": [list(map(list.index, found.ticks, point)) for point in found.points],
+        "anchors": found.anchors,
+        "arrows": found.arrows,
+    }

@@ -1,0 +1,176 @@
+"""Enumerates a small window of an iteration space, and the pairs that links join in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import islice
+from typing import NamedTuple
+
+import islpy as isl
+
+from polyaffine.dependence.realization import realize
+from polyaffine.model.budget import OverBudget, budget
+from polyaffine.model.nests import Function, Scope
+from polyaffine.model.relations import to_map
+from polyaffine.model.systems import Point, System
+from polyaffine.model.terms import Condition, Form, all_of, equal
+
+#: The values that a window has along each of two axes, and along a single one.
+SIDE, LENGTH = 6, 10
+
+_SET = isl.dim_type.set
+
+
+class Question(NamedTuple):
+    """All that a window depends on."""
+
+    domain: Condition
+    #: One or two induction variables, the outer one first.
+    axes: tuple[Form, ...]
+    #: The parameters and outer iterations, each of which gets one value.
+    fixed: tuple[Form, ...]
+    #: The window holds `anchors`, which are points, as they are in one solution of `anchoring`.
+    anchoring: Condition
+    anchors: tuple[tuple[Form, ...], ...]
+    #: What that solution should satisfy too, where it can. Earlier ones matter more.
+    wishes: tuple[Condition, ...]
+    #: For each link, its condition and the coordinates of its sink.
+    links: tuple[tuple[Condition, tuple[Form, ...]], ...]
+
+
+class Window(NamedTuple):
+    #: The value of each of the question's `fixed`.
+    values: list[int]
+    #: For each axis the values shown, and the positions among them before which some are left out.
+    ticks: list[list[int]]
+    gaps: list[list[int]]
+    points: list[tuple[int, ...]]
+    #: Positions in `points`: of each anchor, and of each link's sources and sinks.
+    anchors: list[int]
+    arrows: list[list[tuple[int, int]]]
+
+
+def window(question: Question, function: Function, operations: int) -> Window | None:
+    """Return the window, or None if no real solution of its `anchoring` is found."""
+    solution = _solution(question, function, operations)
+    if solution is None:
+        return None
+    values = [form.at(solution) for form in question.fixed]
+    anchors = [tuple(form.at(solution) for form in anchor) for anchor in question.anchors]
+    fixing = all_of(map(equal, question.fixed, values))
+
+    def solutions(condition: Condition, forms: Sequence[Form]) -> isl.Set:
+        system = System(condition & fixing, operations)
+        return to_map(
+            system & _products(system, question, solution), function, (), forms, ()
+        ).range()
+
+    with budget(operations):
+        space = solutions(question.domain, question.axes)
+        ticks = _ticks(space, anchors)
+        shown = reduce(lambda part, axis: _among(part, *axis), enumerate(ticks), space).coalesce()
+        gaps = [list(_gaps(_line(space, axis), along)) for axis, along in enumerate(ticks)]
+        points = _points(shown)
+    position, rank = {point: number for number, point in enumerate(points)}, len(ticks)
+    arrows = {}
+    for condition, sink in dict.fromkeys(question.links):
+        with budget(operations):
+            pairs = solutions(condition, (*question.axes, *sink)) & shown.flat_product(shown)
+            arrows[condition] = [(position[p[:rank]], position[p[rank:]]) for p in _points(pairs)]
+    joined = [arrows[condition] for condition, _ in question.links]
+    return Window(values, ticks, gaps, points, [position[anchor] for anchor in anchors], joined)
+
+
+def _solution(question: Question, function: Function, operations: int) -> Point | None:
+    plain = roomy = System(question.anchoring, operations, question.fixed)
+    context = System(function.context, operations)
+    try:
+        for wish in question.wishes:
+            if not (granted := roomy & wish).is_empty():
+                roomy = granted
+        if (solution := realize(context, roomy, Scope(), function)) is not None:
+            return solution
+    except OverBudget:
+        pass  # The window will be less full, but no less true.
+    return realize(context, plain, Scope(), function)
+
+
+def _products(system: System, question: Question, solution: Point) -> Condition:
+    """Return the definitions of the products that become linear once a factor is fixed."""
+    return all_of(
+        equal(atom.form, other * factor.at(solution))
+        for atom in system.atoms
+        if atom.compute is int.__mul__
+        for factor, other in (atom.operands, atom.operands[::-1])
+        if all(part.form in question.fixed for part, _ in factor.terms)
+    )
+
+
+def _ticks(space: isl.Set, anchors: list[tuple[int, ...]]) -> list[list[int]]:
+    if len(anchors[0]) == 1:
+        return [_around(space, [x for (x,) in anchors], LENGTH)]
+    rows = _around(_line(space, 0), [row for row, _ in anchors], SIDE)
+    columns = _around(_line(_among(space, 0, rows), 1), [column for _, column in anchors], SIDE)
+    for row in rows:
+        # Each tile of a tiled loop starts somewhere else, and none should look empty.
+        line = _line(_among(space, 0, [row]), 1)
+        if _among(line, 0, columns).is_empty():
+            nearest = [*islice(_beyond(line, columns[0], 1), 2)]
+            columns = sorted([*columns, *(nearest or islice(_beyond(line, columns[0], -1), 2))])
+    return [rows, columns]
+
+
+def _around(line: isl.Set, wanted: list[int], count: int) -> list[int]:
+    """Return about `count` values of `line` that include `wanted`, in one run if they are close."""
+    run = _run(line, min(wanted), count)
+    if max(wanted) in run:
+        return run
+    return sorted({value for start in wanted for value in _run(line, start, count // 2 + 1)})
+
+
+def _run(line: isl.Set, value: int, count: int) -> list[int]:
+    before, after = ([*islice(_beyond(line, value, sign), count - 1)] for sign in (-1, 1))
+    lead = before[: max(count // 3, count - 1 - len(after))]
+    return [*reversed(lead), value, *after][:count]
+
+
+def _beyond(line: isl.Set, value: int, sign: int) -> Iterator[int]:
+    """Yield the values of `line` above `value`, or below it if `sign` is -1, nearest first."""
+    while True:
+        if sign > 0:
+            nearest = line.lower_bound_val(_SET, 0, _val(value + 1)).dim_min_val(0)
+        else:
+            nearest = line.upper_bound_val(_SET, 0, _val(value - 1)).dim_max_val(0)
+        if not nearest.is_int():
+            return
+        value = nearest.to_python()
+        yield value
+
+
+def _gaps(line: isl.Set, ticks: list[int]) -> Iterator[int]:
+    if next(_beyond(line, ticks[0], -1), None) is not None:
+        yield 0
+    for position, value in enumerate(ticks, 1):
+        if next(_beyond(line, value, 1), value) not in ticks:
+            yield position
+
+
+def _line(space: isl.Set, axis: int) -> isl.Set:
+    """Return the values that coordinate `axis` takes in `space`."""
+    return space.project_out(_SET, axis + 1, space.dim(_SET) - axis - 1).project_out(_SET, 0, axis)
+
+
+def _among(space: isl.Set, axis: int, values: list[int]) -> isl.Set:
+    return reduce(isl.Set.union, (space.fix_val(_SET, axis, _val(value)) for value in values))
+
+
+def _points(space: isl.Set) -> list[tuple[int, ...]]:
+    found: list[isl.Point] = []
+    space.foreach_point(found.append)
+    axes = range(space.dim(_SET))
+    return sorted(tuple(p.get_coordinate_val(_SET, k).to_python() for k in axes) for p in found)
+
+
+def _val(number: int) -> isl.Val:
+    return isl.Val.read_from_str(isl.DEFAULT_CONTEXT, str(number))
