@@ -11,11 +11,11 @@ from polyaffine.ir.loops import LOOPS, SEQUENTIAL_LOOPS
 from polyaffine.ir.module import Module
 from polyaffine.ir.nodes import Op
 from polyaffine.ir.source import Error, Source
+from polyaffine.model.budget import OverBudget
 from polyaffine.model.nests import Loop
 from polyaffine.model.program import Options, Program
 from polyaffine.transforms.parallel.code import Obstacle, Original, children
 from polyaffine.transforms.parallel.conversion import Conversion
-from polyaffine.transforms.parallel.versions import RunTimeTest
 
 _PARALLEL_LOOPS = LOOPS - SEQUENTIAL_LOOPS
 _DEFAULTS = Options()
@@ -46,7 +46,7 @@ def parallelize(
     for loop in _chosen(program, loops):
         try:
             planner.consider(loop)
-        except Obstacle as obstacle:
+        except (Obstacle, OverBudget) as obstacle:
             remarks.append(loop.op.diagnostic("remark", f"not parallelized: {obstacle}"))
     if not planner.original.rewrites:
         return module.with_remarks(remarks)
@@ -101,12 +101,12 @@ class _Planner:
         decision = decide(self._graph, loop)
         refusal = request.refusal(decision)
         if not refusal:
-            Conversion(self.original, loop, decision, None).adopt()
+            Conversion(self.original, loop, decision, self._graph.operations).adopt()
         elif request.version_loops and decision.condition:
             # Versions inside versions would double the text at each level.
             if self._versioned.intersection(loop.op.ancestors()):
                 raise Obstacle("a loop around it is already written in two versions")
-            Conversion(self.original, loop, decision, RunTimeTest(decision.condition)).adopt()
+            Conversion(self.original, loop, decision, self._graph.operations).adopt()
             self._versioned.add(loop.op)
         elif request.names_loops or loop.obstacle or (request.privatize and decision.private):
             raise Obstacle(refusal)

@@ -1,9 +1,12 @@
 """What the tests of `parallelize` share."""
 
+import re
+
 from polyaffine.ir.loops import LOOPS, SEQUENTIAL_LOOPS
 from polyaffine.ir.reader import parse
 from polyaffine.transforms.parallelize import parallelize
 from tests.support.runner import assert_same
+from tests.support.tools import mlir_opt
 
 EVERYTHING = {"reductions": True, "privatize": True, "version_loops": True}
 
@@ -25,10 +28,27 @@ def rewritten(text, **choices):
     return parallelize(parse(text), **choices)
 
 
+def backwards(module):
+    """Return text in which each parallel op runs its iterations from the last to the first."""
+
+    def reverse(header):
+        i, lower, upper, step, rest = header.groups()
+        return f"""scf.parallel ({i}.up) = ({lower}) to ({upper}) step ({step}){rest}
+          {i} = affine.apply affine_map<(i, lower, upper)[step] ->
+            (lower + ((upper - 1 - i) floordiv step) * step)>({i}.up, {lower}, {upper})[{step}]"""
+
+    header = r"scf\.parallel \((%\w+)\) = \((\S+)\) to \((\S+)\) step \((\S+)\)(.*)"
+    return re.sub(header, reverse, mlir_opt(module, "--lower-affine"))
+
+
 def check(text, calls, *, tolerance=0.0, openmp=False, **choices):
-    """Return the rewrite of `text`, once it has computed the same."""
+    """Return the rewrite of `text`, once it has computed the same with its iterations reordered.
+
+    They run on two threads with `openmp`, and backwards without.
+    """
     module = rewritten(text, **choices)
-    assert_same(text, module, calls, tolerance=tolerance, openmp=openmp)
+    reordered = module if openmp else backwards(module)
+    assert_same(text, reordered, calls, tolerance=tolerance, openmp=openmp)
     return module
 
 

@@ -7,6 +7,7 @@ import re
 from polyaffine.analysis.parallelism import Decision
 from polyaffine.ir.loops import Carried, carried_values
 from polyaffine.ir.nodes import Op
+from polyaffine.ir.validity import is_valid_dimension, is_valid_symbol
 from polyaffine.model.nests import Loop
 from polyaffine.transforms.parallel.code import INDENT, Code, Names, Obstacle, Original
 from polyaffine.transforms.parallel.demotion import demotions
@@ -27,15 +28,13 @@ _REST_OF_LINE = re.compile(r"(?:[ \t]*//[^\r\n]*)?")
 class Conversion:
     """Making one raises an Obstacle if the loop cannot be converted, and changes nothing.
 
-    With a `test`, the loop is written twice, and is parallel only in the copy where that holds.
+    A loop with a condition is written twice, and is parallel only in the copy where that holds.
+    Each isl query may take `operations`, and raises OverBudget beyond that.
     """
 
-    def __init__(
-        self, original: Original, loop: Loop, decision: Decision, test: RunTimeTest | None
-    ) -> None:
+    def __init__(self, original: Original, loop: Loop, decision: Decision, operations: int) -> None:
         self._original = original
         self._loop = op = loop.op
-        self._test = test
         self._range = Range(op)
         self._range.check()
         self._names: Names = {}
@@ -44,16 +43,26 @@ class Conversion:
         for carried in carried_values(op):
             found = next((r for r in reductions if r.carried == carried), None)
             if carried.yielded in (carried.argument, carried.initial):
-                self._names[carried.argument] = self._names[carried.result] = carried.initial
+                self._bypass(carried)
             elif found:
                 self._reductions.append(CarriedReduction(op, found, carried, self._name(carried)))
             else:
                 raise Obstacle(f"a parallel op cannot carry {carried.argument.label} along")
         self._reductions += stored_reductions(op, reductions)
-        self._private = [PrivateBuffer(loop, private) for private in decision.private]
+        self._private = [PrivateBuffer(loop, private, operations) for private in decision.private]
+        self._test = RunTimeTest(decision.condition, operations) if decision.condition else None
         fits = all(reduction.combiner.fits_affine_parallel for reduction in self._reductions)
         self._is_affine = op.name == "affine.for" and fits
         self._demotions = demotions(op) if op.name == "affine.for" and not fits else {}
+
+    def _bypass(self, carried: Carried) -> None:
+        """Use the initial value wherever the loop's unchanged copies of it are used."""
+        argument, initial, _, result = carried
+        is_applied = any(user.name == "affine.apply" for user in (*argument.users, *result.users))
+        if is_applied and is_valid_dimension(initial) and not is_valid_symbol(initial):
+            # affine.apply takes anything as a symbol, except a mere dimension.
+            raise Obstacle(f"an affine.apply may not accept {initial.label} for {argument.label}")
+        self._names[argument] = self._names[result] = initial
 
     def _name(self, carried: Carried) -> str:
         """Return a name for its result. One of a group, such as `%r#1`, needs one of its own."""
@@ -110,7 +119,7 @@ class Conversion:
             return original.newline + inner + code.joined(inner) if code.lines else ""
 
         def write_end(code: Code, op: Op | None) -> None:
-            code.lines += draft.body_end.lines
+            code.lines += draft.body_end.lines + draft.frees
             if op or draft.reduced:
                 _write_terminator(code, draft, original.editor.location_text(op) if op else "")
 

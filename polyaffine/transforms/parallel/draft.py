@@ -27,6 +27,7 @@ class Draft:
         self.before = code
         self.body_start = code.elsewhere()
         self.body_end = code.elsewhere()
+        self.frees: list[str] = []
         self.after = code.elsewhere()
         self.names: Names = {}
         self.rewrites: Rewrites = {}
@@ -38,5 +39,5 @@ class Draft:
         It is on the heap, because MLIR's plain lowering never gives back an alloca in a loop.
         """
         buffer = self.body_start.define(hint, f"memref.alloc({sizes}){attributes} : {type_}")
-        self.body_end.add(f"memref.dealloc {buffer} : {type_}")
+        self.frees.append(f"memref.dealloc {buffer} : {type_}")
         return buffer

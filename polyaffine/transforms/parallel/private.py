@@ -1,7 +1,8 @@
 """A buffer of which each iteration gets its own.
 
-If its contents are read after the loop, the last iteration keeps using the original. Nothing is
-copied, so elements that the loop does not write are never touched.
+If its contents are read after the loop, the last iteration keeps using the original. Where that one
+does not write all that the others do, each instead copies back the elements that it is the last to
+write. Either way, an element that the loop does not write is never touched.
 """
 
 from __future__ import annotations
@@ -13,9 +14,11 @@ from polyaffine.ir.nodes import Op, Value
 from polyaffine.ir.types import Strided, Type
 from polyaffine.memory.layouts import is_row_major, strided_layout
 from polyaffine.memory.origins import origin
+from polyaffine.model.budget import budget
 from polyaffine.model.nests import Loop
 from polyaffine.transforms.parallel.code import Code, Obstacle, repeat
 from polyaffine.transforms.parallel.draft import Draft
+from polyaffine.transforms.parallel.final_writes import FinalWrites
 from polyaffine.transforms.parallel.ranges import Range
 
 #: These reach the memory around a memref, which a copy of that memref alone does not have.
@@ -25,13 +28,11 @@ _SEE_THE_BASE = ("memref.reinterpret_cast", "memref.extract_strided_metadata")
 class PrivateBuffer:
     """The copy replaces one memref, from which the loop reaches the buffer only through views."""
 
-    def __init__(self, loop: Loop, private: Private) -> None:
+    def __init__(self, loop: Loop, private: Private, operations: int) -> None:
         self._loop = loop.op
         self._buffers = loop.function.buffers
         self._buffer = private.buffer
         self._is_live = private.live
-        if private.live and not private.last_iteration_covers:
-            raise self._obstacle("it is read later, and the last iteration writes only some of it")
         if self._buffer.kind == "global" and any(access.calls for access in private.accesses):
             raise self._obstacle("a function that the loop calls uses it")
         self._entries = self._find_entries()
@@ -40,7 +41,14 @@ class PrivateBuffer:
         self._dense_type = _dense_type(self._base.type)
         if self._dense_type is None:
             raise self._obstacle(f"no new buffer has the type {self._base.type}")
+        self._is_whole = origin(self._base, self._buffers.table).kind in ("allocation", "global")
         self._alignment = self._check_uses()
+        self._final_writes: FinalWrites | None = None
+        if private.live and not private.last_iteration_covers:
+            if self._base is not private.memref and not self._is_whole:
+                raise self._obstacle("it is read later, and the loop sees only a part of it")
+            with budget(operations):
+                self._final_writes = FinalWrites(loop, private.accesses, operations)
 
     def _obstacle(self, reason: str) -> Obstacle:
         return Obstacle(f"{self._buffer.name} cannot be made private: {reason}")
@@ -80,12 +88,11 @@ class PrivateBuffer:
     def _check_uses(self) -> int:
         """Refuse uses that could tell a copy from the buffer. Return the alignment it needs."""
         handles = {handle for base in self._bases for handle in self._buffers.flow.derived(base)}
-        is_whole = origin(self._base, self._buffers.table).kind in ("allocation", "global")
         users = {user for handle in handles for user in handle.users}
         for user in sorted(users, key=lambda op: op.start):
             is_stored = user.name.endswith(".store") and user.operands[0] in handles
             is_taken = is_stored or user.name == "memref.extract_aligned_pointer_as_index"
-            is_bypassed = user.name in _SEE_THE_BASE and not is_whole
+            is_bypassed = user.name in _SEE_THE_BASE and not self._is_whole
             if is_bypassed or (is_taken and self._loop.encloses(user)):
                 line = user.location.line
                 raise self._obstacle(f"the {user.label} on line {line} depends on its address")
@@ -98,7 +105,9 @@ class PrivateBuffer:
         if self._loop.defines_inside(self._base) and self._is_live:
             original = repeat(draft.before, [self._base.owner]).name(self._base)
         buffer = self._allocate(draft, original)
-        if self._is_live:
+        if self._final_writes:
+            self._copy_back(self._final_writes, draft.body_end, buffer, original)
+        elif self._is_live:
             is_last = Range(self._loop).is_last(body)
             buffer = body.define("own", f"arith.select {is_last}, {original}, {buffer} : {type_}")
         own = repeat(body.under(dict.fromkeys(self._bases, buffer)), self._views)
@@ -113,6 +122,14 @@ class PrivateBuffer:
                 draft.names[entry] = own.name(entry)
                 sizes = (user for user in entry.users if user.name == "memref.dim")
                 draft.rewrites.update(dict.fromkeys(sizes, _measure_original))
+
+    def _copy_back(self, final: FinalWrites, code: Code, buffer: str, original: str) -> None:
+        def copy_element(subscripts: list[str]) -> None:
+            element = f"[{', '.join(subscripts)}] : {self._base.type}"
+            value = code.define("final", f"memref.load {buffer}{element}")
+            code.add(f"memref.store {value}, {original}{element}")
+
+        final.write(code, copy_element)
 
     def _allocate(self, draft: Draft, original: str) -> str:
         before, type_ = draft.before, self._base.type

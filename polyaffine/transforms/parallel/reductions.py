@@ -175,9 +175,7 @@ def _cell(draft: Draft, hint: str, type_: Type, initial: str) -> tuple[str, str]
     buffer = f"memref<{type_}>"
     cell = f"{draft.allocate(hint, buffer)}[] : {buffer}"
     draft.body_start.add(f"memref.store {initial}, {cell}")
-    final = draft.body_end.fresh(hint)
-    draft.body_end.lines.insert(0, f"{final} = memref.load {cell}")
-    return cell, final
+    return cell, draft.body_end.define(hint, f"memref.load {cell}")
 
 
 def _runs_in_each_iteration(op: Op, loop: Op) -> bool:

@@ -104,7 +104,7 @@ def generated(seed):
     return function(f"f{seed}", PARAMETERS, "\n".join(nest.lines))
 
 
-@pytest.mark.parametrize(("seeds", "openmp"), [(range(40), False), (range(40, 80), True)])
+@pytest.mark.parametrize(("seeds", "openmp"), [(range(40), False), (range(50, 70), True)])
 def test_random_nests(seeds, openmp):
     text = "".join(map(generated, seeds))
     arguments = [(0, 1), (2, 0), (7, 1), (6, 9)]

@@ -73,6 +73,27 @@ def test_the_last_iteration_of_a_narrow_loop_near_the_end_of_its_type():
     assert pattern(check(text, calls, privatize=True, openmp=True)) == "P"
 
 
+def test_each_element_is_copied_back_by_its_last_writer():
+    def filling(name, inner, subscripts, step=1):
+        body = f"""affine.for %o = 0 to 2 {{ affine.for %i = 1 to %n step {step} {{
+          affine.for %j = {inner} {{
+            %x = arith.muli %i, %j : index
+            affine.store %x, %T[{subscripts}] : memref<?x?xindex>
+          }} }} }}"""
+        return function(name, "%T: memref<?x?xindex>, %n: index", body)
+
+    shapes = [
+        ("0 to affine_map<(d0)[s0] -> (s0 - d0)>(%i)[%n]", "%o, %j"),
+        ("0 to 3", "%o, %i + %j", 2),
+        ("0 to 9 step 3", "%i floordiv 4 + %o * 9, %j + %i mod 2"),
+        ("affine_map<(d0) -> (d0)>(%i) to 7", "%j, %j + %o"),
+    ]
+    text = "".join(filling(f"f{n}", *shape) for n, shape in enumerate(shapes))
+    calls = [Call(f"f{n}", trips, size=32) for n in range(len(shapes)) for trips in (0, 2, 13)]
+    module = check(text, calls, privatize=True)
+    assert pattern(module).count("P") == 3 * len(shapes)
+
+
 def test_privatizing_waits_to_be_asked_for():
     module = rewritten(with_argument("f", "memref<4xi32>"), reductions=True)
     assert (pattern(module), module.remarks) == ("sPP", ())

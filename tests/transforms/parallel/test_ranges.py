@@ -2,12 +2,22 @@
 
 from itertools import product
 
-from tests.support.parallel import check, function, pattern
-from tests.support.runner import Call
+import pytest
+
+from tests.support.parallel import backwards, check, function, pattern
+from tests.support.runner import Call, assert_same
 
 MARK = """%old = memref.load %A[%at] : memref<?xi64>
     %new = arith.addi %old, %old : i64
     memref.store %new, %A[%at] : memref<?xi64>"""
+
+
+def test_running_backwards_shows_a_loop_that_is_wrongly_parallel():
+    body = "affine.for %i = 0 to 7 step 2 { affine.store %i, %A[] : memref<index> }"
+    text = function("f", "%A: memref<index>", body)
+    wrong = text.replace("for %i = 0 to 7 step 2", "parallel (%i) = (0) to (7) step (2)")
+    with pytest.raises(AssertionError, match=r"was\n6\nand is\n0"):
+        assert_same(text, backwards(wrong), [Call("f")])
 
 
 def test_affine_bounds():

@@ -7,6 +7,7 @@ import islpy as isl
 
 from polyaffine.analysis.conditions import ParallelWhen
 from polyaffine.ir.reader import parse
+from polyaffine.model.budget import DEFAULT_BUDGET
 from polyaffine.transforms.parallel.code import Original
 from polyaffine.transforms.parallel.versions import RunTimeTest
 from tests.support.parallel import check, function, pattern, rewritten
@@ -27,7 +28,7 @@ SHIFT = function(
 
 def test_both_copies_compute_the_same_and_have_their_inner_loops_converted():
     calls = [Call("shift", n, k) for n in (0, 1, 4, 9) for k in (-9, -4, -1, 0, 1, 3, 4, 9)]
-    assert pattern(check(SHIFT, calls, version_loops=True, openmp=True)) == "PPsP"
+    assert pattern(check(SHIFT, calls, version_loops=True)) == "PPsP"
     assert pattern(rewritten(SHIFT)) == "sP"
 
 
@@ -45,7 +46,10 @@ def outcomes(sets, points):
     loop = next(op for op in module.walk() if op.name == "affine.for")
     values = dict(zip("ab", loop.block.arguments, strict=True))
     code = Original(module).code()
-    names = [RunTimeTest(ParallelWhen(set_, "", True, values)).write(code) for set_ in sets]
+    names = [
+        RunTimeTest(ParallelWhen(set_, "", True, values), DEFAULT_BUDGET).write(code)
+        for set_ in sets
+    ]
     types = ", ".join(["i1"] * len(sets))
     body = f"{code.joined('')}\nreturn {', '.join(names)} : {types}"
     text = function("f", "%a: index, %b: index", body, types)

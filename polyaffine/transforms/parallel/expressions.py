@@ -1,0 +1,107 @@
+"""isl's expressions over parameters, as arithmetic on `index` values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+from typing import NamedTuple
+
+import islpy as isl
+
+from polyaffine.ir.nodes import Value
+from polyaffine.transforms.parallel.code import Code, Obstacle
+
+#: What arith calls the operations of isl's expressions.
+_LOGIC = {"and": "andi", "and_then": "andi", "or": "ori", "or_else": "ori"}
+_COMPARISONS = {"eq": "eq", "le": "sle", "lt": "slt", "ge": "sge", "gt": "sgt"}
+#: isl divides by positive constants only, so none of these can trap.
+_ARITHMETIC = {
+    "add": "addi", "sub": "subi", "mul": "muli", "min": "minsi", "max": "maxsi", "div": "divsi",
+    "pdiv_q": "divsi", "fdiv_q": "floordivsi", "pdiv_r": "remsi", "zdiv_r": "remsi",
+}  # fmt: skip
+LARGEST_INDEX = 2**63 - 1
+
+
+class Term(NamedTuple):
+    """A `variable` or a `constant`, which is `leaf`, or else an operation on two `operands`."""
+
+    kind: str
+    operands: tuple[Term, ...] = ()
+    leaf: str | int = 0
+
+    @staticmethod
+    def constant(number: int) -> Term:
+        if abs(number) > LARGEST_INDEX:
+            raise Obstacle(f"its rewrite needs the number {number}, which does not fit an index")
+        return Term("constant", leaf=number)
+
+    @staticmethod
+    def of(expr: isl.AstExpr) -> Term:
+        form = isl.ast_expr_type(expr.get_type()).name
+        if form == "id":
+            return Term("variable", leaf=expr.get_id().get_name())
+        if form == "int":
+            return Term.constant(expr.get_val().to_python())
+        kind = isl.ast_expr_op_type(expr.get_op_type()).name.rstrip("_")
+        operands = arguments(expr)
+        if kind == "minus":
+            return Term("subi", (Term.constant(0), *operands))
+        name = _LOGIC.get(kind) or _COMPARISONS.get(kind) or _ARITHMETIC.get(kind)
+        if name is None:
+            raise Obstacle(f"its rewrite needs isl's operation '{kind}'")
+        if kind in _LOGIC:
+            operands = [operand.as_truth() for operand in operands]
+        return reduce(lambda left, right: Term(name, (left, right)), operands)
+
+    def as_truth(self) -> Term:
+        """isl writes truth values as the constants 0 and 1."""
+        return Term("sgt", (self, Term.constant(0))) if self.kind == "constant" else self
+
+    def parts(self) -> list[Term]:
+        """Return it and every term within it, each before its operands."""
+        return [self, *(part for operand in self.operands for part in operand.parts())]
+
+    def write(self, code: Code, variable: Callable[[str], str]) -> str:
+        """Add the ops that compute it, and return the name of its value."""
+        names: dict[Term, str] = {}
+        for term in reversed(self.parts()):
+            if term.kind == "variable":
+                names[term] = names.get(term) or variable(str(term.leaf))
+            elif term not in names:
+                names[term] = term._write_op(code, ", ".join(names[t] for t in term.operands))
+        return names[self]
+
+    def _write_op(self, code: Code, operands: str) -> str:
+        if self.kind == "constant":
+            return code.index(int(self.leaf))
+        if self.kind in _COMPARISONS.values():
+            return code.define("test", f"arith.cmpi {self.kind}, {operands} : index")
+        if self.kind in _LOGIC.values():
+            return code.define("test", f"arith.{self.kind} {operands} : i1")
+        return code.define("term", f"arith.{self.kind} {operands} : index")
+
+
+def arguments(expr: isl.AstExpr, first: int = 0) -> list[Term]:
+    return [Term.of(expr.get_op_arg(k)) for k in range(first, expr.get_op_n_arg())]
+
+
+class Parameter(NamedTuple):
+    """The integer `value`, or with an `axis`, that size of it."""
+
+    value: Value
+    axis: int | None = None
+
+    def check(self) -> None:
+        if self.axis is None and not 0 < self.value.type.width <= 64:
+            raise Obstacle(f"its rewrite needs {self.value.label}, which may not fit an index")
+
+    def write(self, code: Code) -> str:
+        name, type_ = code.name(self.value), self.value.type
+        if self.axis is not None:
+            axis = code.index(self.axis)
+            return code.define("size", f"{type_.kind}.dim {name}, {axis} : {type_}")
+        if type_.kind == "index":
+            return name
+        # The model reads a lone bit as 0 or 1, and wider integers as signed.
+        cast = "arith.index_castui" if type_.width == 1 else "arith.index_cast"
+        return code.define("parameter", f"{cast} {name} : {type_} to index")
