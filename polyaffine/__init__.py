@@ -14,6 +14,7 @@ from polyaffine.ir.table import OpTable
 from polyaffine.report.records import Report
 
 if TYPE_CHECKING:
+    from polyaffine.analysis.legality.answers import Legality
     from polyaffine.api.batch import analyze_files
     from polyaffine.api.rewrites import inline, parallelize, pipeline, simplify_deallocs
     from polyaffine.api.schedules import Schedule
@@ -29,6 +30,7 @@ __all__ = [
     "Analysis",
     "Dependence",
     "Error",
+    "Legality",
     "Loop",
     "Machine",
     "Module",
@@ -53,6 +55,7 @@ __all__ = [
 
 # A plain `analyze` needs none of these, and should not wait for them.
 _LOADED_ON_FIRST_USE = {
+    "Legality": "analysis.legality.answers:Legality",
     "Machine": "schedule.machine:Machine",
     "Schedule": "api.schedules:Schedule",
     "alias": "memory.aliasing:alias",

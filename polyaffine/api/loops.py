@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from polyaffine.analysis.parallelism import Decision, decide
 from polyaffine.api.dependences import Dependence
+from polyaffine.api.legality import LegalityQuestions
 from polyaffine.dependence.graph import Graph
 from polyaffine.dependence.witnesses import Witness
 from polyaffine.ir.nodes import Op
@@ -17,13 +18,15 @@ from polyaffine.report.verdicts import loop_text
 
 if TYPE_CHECKING:
     import networkx as nx
+    import sympy
 
     from polyaffine.analysis.conditions import ParallelWhen
+    from polyaffine.api.dataflow import Dataflow
     from polyaffine.api.schedules import Schedule
     from polyaffine.schedule.machine import Machine
 
 
-class Loop:
+class Loop(LegalityQuestions):
     def __init__(self, graph: Graph, loop: nests.Loop) -> None:
         self._graph = graph
         self._loop = loop
@@ -84,6 +87,21 @@ class Loop:
     def dependences(self) -> list[Dependence]:
         """The memory dependences within one run of the loop, whichever loop carries them."""
         return [Dependence(found) for found in self._graph.within(self._loop)]
+
+    @cached_property
+    def dataflow(self) -> Dataflow:
+        """The last writer of each read within one run of the loop, and what enters and leaves."""
+        from polyaffine.api.dataflow import Dataflow
+        from polyaffine.dependence.dataflow import dataflow
+
+        return Dataflow(dataflow(self._graph, self._loop))
+
+    @cached_property
+    def trip_count(self) -> sympy.Expr | None:
+        """How often the body runs in one call of the function. None if there is no formula."""
+        from polyaffine.analysis.trip_counts import trip_count
+
+        return trip_count(self._graph, self._loop)
 
     @cached_property
     def graph(self) -> nx.MultiDiGraph[Op]:

@@ -24,10 +24,19 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--jobs", type=shared.at_least(1), default=1, metavar="N", help="files to analyse at once"
     )
+    parser.add_argument(
+        "--trip-counts", action="store_true", help="count iterations, and how many are parallel"
+    )
 
 
 def run(arguments: Namespace) -> int:
     describe, render = _format(arguments.format)
+    if arguments.trip_counts:
+        if arguments.format == "html":
+            arguments.usage_error("--trip-counts needs --format text or json")
+        from polyaffine.api.work import counted
+
+        describe = counted
     found = _reports(arguments, describe)
     for report in found:
         for diagnostic in (*report.warnings, report.error):

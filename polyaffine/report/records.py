@@ -30,6 +30,20 @@ class LoopReport(NamedTuple):
     blocker: tuple[str, Location] | None
     reductions: tuple[Accumulator, ...]
     private: tuple[str, ...]
+    #: If it was asked for and has a formula, how often the body runs in one call of the function.
+    trip_count: str | None = None
+
+
+class Work(NamedTuple):
+    """The iterations of a function's innermost loops, as formulas. None is not known."""
+
+    file: str
+    function: str | None
+    #: Those that are within a parallel loop.
+    parallel: str | None
+    total: str | None
+    #: `parallel` over `total`, if that is a number.
+    fraction: float | None
 
 
 class Report(NamedTuple):
@@ -40,6 +54,7 @@ class Report(NamedTuple):
     assumptions: tuple[str, ...] = ()
     warnings: tuple[Diagnostic, ...] = ()
     error: Diagnostic | None = None
+    work: tuple[Work, ...] = ()
 
 
 def variable_names(loop: Loop) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 from polyaffine.analysis.parallelism import Verdict
 from polyaffine.dependence.witnesses import Instance, Witness
-from polyaffine.report.records import LoopReport, Report, title
+from polyaffine.report.records import LoopReport, Report, Work, title
 
 #: Raised only when a key changes its meaning or goes away.
 JSON_FORMAT = 1
@@ -33,7 +33,16 @@ def loop_text(loop: LoopReport) -> str:
         lines.append(f"  {loop.reason}")
     if loop.parallel_when:
         lines.append(f"  parallel when {loop.parallel_when}")
+    if loop.trip_count:
+        lines.append(f"  iterations in all: {loop.trip_count}")
     return "\n".join(lines)
+
+
+def _work_text(work: Work) -> str:
+    parallel, total = (count or "an unknown number" for count in (work.parallel, work.total))
+    share = "" if work.fraction is None else f" ({work.fraction:.1%})"
+    where = f"@{work.function}" if work.function else work.file
+    return f"{where}: {parallel} of {total} innermost iterations are in parallel loops{share}"
 
 
 def summary(verdicts: Iterable[str]) -> str:
@@ -54,16 +63,19 @@ def _loops(reports: Sequence[Report]) -> Iterator[LoopReport]:
 def as_text(reports: Sequence[Report]) -> str:
     lines = [*map(loop_text, _loops(reports)), summary(loop.verdict for loop in _loops(reports))]
     if len(lines) > 1:
+        lines += [_work_text(work) for report in reports for work in report.work]
         lines += [f"assuming {text}" for text in _assumptions(reports)]
     return "\n".join(lines) + "\n"
 
 
 def as_json(reports: Sequence[Report]) -> str:
+    work = [work._asdict() for report in reports for work in report.work]
     return json_document(
         assumptions=_assumptions(reports),
         loops=[_loop_json(loop) for loop in _loops(reports)],
         warnings=[str(warning) for report in reports for warning in report.warnings],
         errors=[{"file": r.file, "message": str(r.error)} for r in reports if r.error],
+        **({"work": work} if work else {}),
     )
 
 
@@ -86,6 +98,7 @@ def _loop_json(loop: LoopReport) -> dict[str, Any]:
         "blocker": blocker,
         "reductions": [{"accumulator": name, "combiner": how} for name, how in loop.reductions],
         "private": loop.private,
+        **({"trip_count": loop.trip_count} if loop.trip_count else {}),
     }
 
 

@@ -1,0 +1,1 @@
+"""Whether a loop transformation keeps every dependence in order."""

@@ -1,0 +1,85 @@
+"""Distribution: the finest split of a loop's body into loops that run one after another.
+
+A *statement* is a set of the body's ops that SSA values tie together. Ops that only compute from
+the induction variable and from outer values are in none, since each new loop can have a copy.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import networkx as nx
+
+from polyaffine.analysis.legality.answers import (
+    Legality,
+    Undecided,
+    judge,
+    only_dimension,
+    or_unknown,
+    require_known_effects,
+    require_no_joint_results,
+    violation_of,
+)
+from polyaffine.dependence.dependences import Dependence
+from polyaffine.dependence.edges import Edge
+from polyaffine.dependence.graph import Graph
+from polyaffine.ir.nodes import Op
+from polyaffine.model.nests import Loop
+
+#: The numbers of two statements, and a dependence from the first to the second.
+_Link = tuple[int, int, Dependence]
+
+
+@or_unknown
+def distribution(graph: Graph, loop: Loop) -> Legality:
+    variable = only_dimension(loop).atom.name
+    require_known_effects(graph, loop)
+    require_no_joint_results(loop)
+    edges = graph.edges(loop)
+    statements = _statements(loop, set(graph.touches(loop)), edges)
+    if len(statements) < 2:
+        raise Undecided("the body is one statement: a split would have to store its SSA values")
+    number = {op: k for k, statement in enumerate(statements) for op in statement}
+    links = [(number[e.source], number[e.sink], e.dependence) for e in edges if e.dependence]
+    parts = _components(len(statements), links)
+    if len(parts) == 1:
+        return _inseparable(f"distributing {variable}", len(statements), links)
+    groups = (sorted((op for k in part for op in statements[k]), key=_place) for part in parts)
+    answer = judge(f"distributing {variable} into {len(parts)} loops", ())
+    return replace(answer, groups=tuple(map(tuple, groups)))
+
+
+def _place(op: Op) -> int:
+    return op.start
+
+
+def _statements(loop: Loop, touching: set[Op], edges: Sequence[Edge]) -> list[set[Op]]:
+    values: nx.DiGraph[Op] = nx.DiGraph()
+    values.add_nodes_from(loop.op.body.ops)
+    values.add_edges_from((edge.source, edge.sink) for edge in edges if edge.kind == "ssa")
+    roots = touching | {edge.sink for edge in edges if edge.kind == "ssa" and edge.distance}
+    tied = {op for layer in nx.bfs_layers(values, list(roots)) for op in layer}
+    found = nx.weakly_connected_components(values.subgraph(tied))
+    return sorted(found, key=lambda statement: min(map(_place, statement)))
+
+
+def _components(count: int, links: Iterable[_Link]) -> list[set[int]]:
+    """Return the statements of each cycle, in an order that keeps `links`, and else the text's."""
+    order: nx.DiGraph[int] = nx.DiGraph()
+    order.add_nodes_from(range(count))
+    order.add_edges_from(link[:2] for link in links)
+    cycles = nx.condensation(order)
+    members = nx.get_node_attributes(cycles, "members")
+    ordered = nx.lexicographical_topological_sort(cycles, key=lambda node: min(members[node]))
+    return [members[node] for node in ordered]
+
+
+def _inseparable(what: str, count: int, links: Sequence[_Link]) -> Legality:
+    """Return `illegal` if the dependences that have witnesses tie all statements in a cycle."""
+    crossing = [link for link in links if link[0] != link[1]]
+    proved = [link for link in crossing if link[2].witness]
+    if len(_components(count, proved)) > 1:
+        return judge(what, (violation_of(d) for _, _, d in crossing if not d.witness))
+    answer = judge(what, (violation_of(d) for source, sink, d in proved if source > sink))
+    return replace(answer, reason=f"{answer.reason}, and its statements form one cycle")

@@ -1,0 +1,116 @@
+"""Reversal, interchange, skewing and tiling.
+
+Skewing by `f` replaces the second variable `j` of a band with `j + f * i`, where `i` is the first.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import chain
+
+from polyaffine.analysis.legality.answers import (
+    Legality,
+    changing_values,
+    earlier,
+    judge,
+    or_unknown,
+    require_known_effects,
+    variables_of,
+    violated_value,
+    violation_of,
+)
+from polyaffine.analysis.legality.bands import Band
+from polyaffine.dependence.dependences import Dependence
+from polyaffine.dependence.graph import Graph
+from polyaffine.model.nests import Loop
+from polyaffine.model.terms import Condition, Form, any_of, at_least
+
+
+@or_unknown
+def reversal(graph: Graph, loop: Loop) -> Legality:
+    require_known_effects(graph, loop)
+    values = (violated_value(graph, loop, carried) for carried in changing_values(loop.op))
+    memory = map(violation_of, graph.dependences(loop.function, loop.accesses, loop.depths))
+    return judge(f"reversing {variables_of(loop.dimensions)}", chain(*values, memory))
+
+
+@or_unknown
+def skewing(graph: Graph, loop: Loop, factor: int) -> Legality:
+    band = Band(graph, loop, 2)
+    return _ordered_by(band, _skewed(band, factor), _skew_name(band, factor))
+
+
+@or_unknown
+def interchange(
+    graph: Graph, loop: Loop, order: Sequence[int | str] = (1, 0), skew: int = 0
+) -> Legality:
+    """`order` lists the new nest from the outside in, by old position or by variable."""
+    if len(order) < 2:
+        raise loop.op.error("an order must list at least two loops")
+    band = Band(graph, loop, len(order))
+    positions = _positions(band, order)
+    coordinates = _skewed(band, skew)
+    what = f"the order {variables_of(band.dimensions[k] for k in positions)}"
+    return _ordered_by(band, [coordinates[k] for k in positions], _after(what, band, skew))
+
+
+@or_unknown
+def tiling(graph: Graph, loop: Loop, sizes: Sequence[int] | None = None, skew: int = 0) -> Legality:
+    """`sizes` count iterations. Without them, the question is whether all sizes are legal."""
+    if sizes is not None and min(sizes, default=0) < 1:
+        raise loop.op.error("tile sizes must be at least 1")
+    band = Band(graph, loop, None if sizes is None else len(sizes))
+    if skew and len(band.dimensions) < 2:
+        raise loop.op.error("skewing needs two nested loops")
+    coordinates, algebra = _skewed(band, skew), loop.function.algebra
+    tiles = [
+        algebra.floordiv(coordinate, dimension.step * size)
+        for coordinate, dimension, size in zip(
+            coordinates, band.dimensions, sizes or (), strict=False
+        )
+    ]
+
+    def is_reversed(dependence: Dependence) -> Condition:
+        sink = dependence.twins.form
+        goes_back = any_of(at_least(x, sink(x) + 1) for x in coordinates)
+        # An earlier tile implies `goes_back`, but isl cannot see that if a step is symbolic.
+        return goes_back & earlier([*map(sink, tiles)], tiles, or_equal=not tiles)
+
+    by = f" by {'x'.join(map(str, sizes))}" if sizes else ""
+    what = f"tiling {variables_of(band.dimensions)}{by}"
+    return band.judge(_after(what, band, skew), is_reversed)
+
+
+def _ordered_by(band: Band, time: Sequence[Form], what: str) -> Legality:
+    return band.judge(what, lambda d: earlier([*map(d.twins.form, time)], time))
+
+
+def _skewed(band: Band, factor: int) -> list[Form]:
+    """Return the band's coordinates. Each counts from its lower bound, if that is fixed."""
+    coordinates = []
+    for dimension in band.dimensions:
+        start = band.loop.function.algebra.maximum(dimension.lowers)
+        coordinates.append(dimension.atom.form - (start if start.level <= band.loop.depth else 0))
+    if factor:
+        coordinates[1] += coordinates[0] * factor
+    return coordinates
+
+
+def _skew_name(band: Band, factor: int) -> str:
+    outer, inner = (dimension.atom.name for dimension in band.dimensions[:2])
+    return f"skewing {inner} by {factor} * {outer}"
+
+
+def _after(what: str, band: Band, skew: int) -> str:
+    return f"{what}, after {_skew_name(band, skew)}," if skew else what
+
+
+def _positions(band: Band, order: Sequence[int | str]) -> list[int]:
+    names = {d.atom.name.removeprefix("%"): k for k, d in enumerate(band.dimensions)}
+    positions = [k if isinstance(k, int) else names.get(k.removeprefix("%"), -1) for k in order]
+    if sorted(positions) != list(range(len(order))):
+        raise band.loop.op.error(
+            f"the order must list each of {variables_of(band.dimensions)} once, "
+            "by name or by position from 0"
+        )
+    return positions

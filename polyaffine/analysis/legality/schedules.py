@@ -1,0 +1,162 @@
+"""Any order, given as an isl map from instances to times.
+
+Instances with equal times may run in either order, unless they are in one iteration of the same
+loops. Those keep the order of the text.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+from polyaffine.analysis.explanations import assignments, at
+from polyaffine.analysis.legality.answers import (
+    Legality,
+    Undecided,
+    Violation,
+    judge,
+    loops_within,
+    or_unknown,
+    parallel_notes,
+    require_known_effects,
+    require_no_branches,
+    require_no_carried_values,
+    require_no_joint_results,
+    violated,
+)
+from polyaffine.analysis.legality.bands import Band
+from polyaffine.analysis.legality.timetables import Timetable
+from polyaffine.dependence.dependences import Dependence
+from polyaffine.dependence.graph import Graph
+from polyaffine.dependence.pairs import ordered
+from polyaffine.dependence.twins import Twins
+from polyaffine.dependence.witnesses import value_witness
+from polyaffine.ir.nodes import Op
+from polyaffine.model.nests import Access, Loop, Scope
+from polyaffine.model.relations import statement_name, variables
+from polyaffine.model.systems import System
+from polyaffine.model.terms import Condition
+
+_WHAT = "the schedule"
+
+
+@or_unknown
+def schedule(graph: Graph, loop: Loop, text: str) -> Legality:
+    """`text` maps the iterations of a perfect nest, or else the instances of each op by name."""
+    table = Timetable(text, loop.function, graph.operations)
+    name, *others = table.ranks
+    if others or re.fullmatch(r"S\d+_\d+", name):
+        return _Statements(graph, loop, table).answer()
+    if not table.ranks[name]:
+        raise loop.op.error("the schedule must map at least one induction variable")
+    band = Band(graph, loop, table.ranks[name])
+    require_no_carried_values([loop])
+    point = [dimension.atom.form for dimension in band.dimensions]
+    last = band.dimensions[-1]
+    scope = Scope((*last.around.dimensions, last), last.around.guards)
+    _require_total(graph, loop, scope, table.omits(name, point), "the nest")
+
+    def is_reversed(dependence: Dependence) -> Condition:
+        both = [*point, *map(dependence.twins.form, point)]
+        return table.follows(name, name, both, or_equal=True)
+
+    return band.judge(_WHAT, is_reversed)
+
+
+def _require_total(graph: Graph, loop: Loop, scope: Scope, omitted: Condition, what: str) -> None:
+    point = System(loop.function.context & scope.domain & omitted, graph.operations).least()
+    if point is not None:
+        shown = {a.name: value for a, value in point.items() if a.kind in ("input", "induction")}
+        raise Undecided(f"the schedule gives {what} no time at {assignments(shown)}")
+
+
+class _Statements:
+    """A schedule of the ops that touch memory. A load that it omits runs with its first user."""
+
+    def __init__(self, graph: Graph, loop: Loop, table: Timetable) -> None:
+        self._graph = graph
+        self._loop = loop
+        self._table = table
+        self._ops = {access.op: access for access in loop.accesses}
+        self._require_plain_nest()
+        self._check_tuples()
+        self._needs = {op: self._producers(op) for op in self._ops}
+        self._names = {op: self._name(access) for op, access in self._ops.items()}
+
+    def _require_plain_nest(self) -> None:
+        loop = self._loop
+        require_known_effects(self._graph, loop)
+        for inner in (loop, *loops_within(loop)):
+            require_no_carried_values([inner])
+            require_no_joint_results(inner)
+        require_no_branches(loop)
+        for access in loop.accesses:
+            if access.calls:
+                raise Undecided(f"{at(access)} is in a call; inline it first")
+            if not all(d.is_counted for d in access.scope.dimensions[loop.depth :]):
+                raise Undecided(f"it is not known how often {at(access)} repeats")
+
+    def _check_tuples(self) -> None:
+        ranks = {statement_name(a): len(a.scope.dimensions) for a in self._ops.values()}
+        for name, rank in self._table.ranks.items():
+            if ranks.get(name) != rank:
+                known = ", ".join(f"{n} with {r}" for n, r in ranks.items()) or "none"
+                raise self._loop.op.error(
+                    f"this loop has no statement '{name}' with {rank} variables; it has {known}"
+                )
+
+    def _producers(self, op: Op) -> list[Access]:
+        """Return the accesses whose results decide the operands of `op`, or whether it runs."""
+        found, seen, pending = [], {op}, [op]
+        while pending:
+            user = pending.pop()
+            holders = (holder for holder in user.ancestors() if self._loop.op.encloses(holder))
+            sources = [value.op for holder in (user, *holders) for value in holder.operands]
+            sources += [b.terminator for region in user.regions for b in region.blocks]
+            for source in sources:
+                if source and source not in seen and self._loop.op.encloses(source):
+                    seen.add(source)
+                    if source in self._ops:
+                        found.append(self._ops[source])
+                    else:
+                        pending.append(source)
+        return found
+
+    def _name(self, access: Access) -> str:
+        """Return the tuple that gives `access` its times."""
+        if statement_name(access) in self._table.ranks:
+            return statement_name(access)
+        for op, user in self._ops.items():
+            if access.kind == "read" and op.block is access.op.block and access in self._needs[op]:
+                return self._name(user)
+        raise Undecided(f"the schedule gives no time to {statement_name(access)}, {at(access)}")
+
+    def answer(self) -> Legality:
+        graph, loop = self._graph, self._loop
+        for op, access in self._ops.items():
+            omitted = self._table.omits(self._names[op], variables(access))
+            _require_total(graph, loop, access.scope, omitted, at(access))
+        memory = violated(
+            graph.within(loop), lambda d: self._is_reversed(d.source, d.sink, d.twins)
+        )
+        notes = parallel_notes([loop, *loops_within(loop)])
+        return judge(_WHAT, chain(self._late_values(), memory), notes)
+
+    def _is_reversed(self, source: Access, sink: Access, twins: Twins) -> Condition:
+        is_together = len(source.scope.dimensions) == len(sink.scope.dimensions) == twins.shared
+        both = [*variables(source), *map(twins.form, variables(sink))]
+        names = self._names[source.op], self._names[sink.op]
+        return self._table.follows(*names, both, or_equal=not is_together)
+
+    def _late_values(self) -> Iterator[Violation]:
+        function = self._loop.function
+        for op, sink in self._ops.items():
+            for source in self._needs[op]:
+                twins = self._graph.twins(len(source.scope.dimensions))
+                pairs = function.context & ordered(source.scope, sink.scope, twins)
+                late = pairs & self._is_reversed(source, sink, twins)
+                system = System(late, self._graph.operations)
+                if not system.is_empty():
+                    witness = value_witness(source, sink, system, twins, function)
+                    yield Violation(witness, f"{at(sink)} needs the result of {at(source)}")

@@ -1,0 +1,47 @@
+"""Dataflow, as users hold it. *Must* means whenever the op runs, and *may* is every other case."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import islpy as isl
+
+from polyaffine.dependence import dataflow
+from polyaffine.ir.nodes import Op
+
+
+@dataclass(frozen=True)
+class Flow:
+    """`relation` maps instances of `source` to the instances of `sink` that read their value."""
+
+    source: Op
+    sink: Op
+    buffer: str
+    must: bool
+    relation: isl.Map
+
+
+@dataclass(frozen=True)
+class Live:
+    op: Op
+    buffer: str
+    must: bool
+    instances: isl.Set
+
+
+class Dataflow:
+    def __init__(self, found: dataflow.Dataflow) -> None:
+        #: The last writers of each read.
+        self.flows = [
+            Flow(flow.source.op, flow.sink.op, flow.sink.buffer.name, flow.must, flow.relation)
+            for flow in found.flows
+        ]
+        #: The reads of values from before, and the writes whose values are there at the end.
+        self.live_in = list(map(_live, found.live_in))
+        self.live_out = list(map(_live, found.live_out))
+        #: The ops for which every case is a `may`, and why.
+        self.not_computed = {access.op: reason for access, reason in found.failures.items()}
+
+
+def _live(live: dataflow.Live) -> Live:
+    return Live(live.access.op, live.access.buffer.name, live.must, live.instances)

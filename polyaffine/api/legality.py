@@ -1,0 +1,73 @@
+"""The legality questions that a loop answers. Their code is loaded when one is asked."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from polyaffine.dependence.graph import Graph
+from polyaffine.model import nests
+
+if TYPE_CHECKING:
+    import islpy as isl
+
+    from polyaffine.analysis.legality.answers import Legality
+
+
+class LegalityQuestions:
+    """Each answer is true only if it is `legal`. A request that fits no loops here is an `Error`."""
+
+    _graph: Graph
+    _loop: nests.Loop
+
+    def can_reverse(self) -> Legality:
+        from polyaffine.analysis.legality.reordering import reversal
+
+        return reversal(self._graph, self._loop)
+
+    def can_skew(self, factor: int) -> Legality:
+        """Ask about adding `factor` times this loop's variable to that of the loop inside."""
+        from polyaffine.analysis.legality.reordering import skewing
+
+        return skewing(self._graph, self._loop, factor)
+
+    def can_interchange(self, order: Sequence[int | str] = (1, 0), *, skew: int = 0) -> Legality:
+        """`order` lists the new nest from the outside in, by variable or by position from 0."""
+        from polyaffine.analysis.legality.reordering import interchange
+
+        return interchange(self._graph, self._loop, order, skew)
+
+    def can_tile(self, sizes: Sequence[int] | None = None, *, skew: int = 0) -> Legality:
+        """Without `sizes`, ask about every size, for all the loops that are perfectly nested."""
+        from polyaffine.analysis.legality.reordering import tiling
+
+        return tiling(self._graph, self._loop, sizes, skew)
+
+    def can_unroll_and_jam(self, factor: int) -> Legality:
+        from polyaffine.analysis.legality.lockstep import unroll_and_jam
+
+        return unroll_and_jam(self._graph, self._loop, factor)
+
+    def can_vectorize(self, width: int | None = None) -> Legality:
+        """The answer's `width` is the widest safe vector. Without `width`, ask if there is one."""
+        from polyaffine.analysis.legality.lockstep import vectorization
+
+        return vectorization(self._graph, self._loop, width)
+
+    def can_fuse(self, other: LegalityQuestions | None = None) -> Legality:
+        """`other` is a loop in the same block, by default the next one."""
+        from polyaffine.analysis.legality.fusion import fusion
+
+        return fusion(self._graph, self._loop, other._loop if other else None)
+
+    def can_distribute(self) -> Legality:
+        """The answer's `groups` are the ops of each new loop."""
+        from polyaffine.analysis.legality.distribution import distribution
+
+        return distribution(self._graph, self._loop)
+
+    def can_reorder(self, schedule: str | isl.Map | isl.UnionMap) -> Legality:
+        """`schedule` maps the iterations of a perfect nest, or each op's instances, to times."""
+        from polyaffine.analysis.legality import schedules
+
+        return schedules.schedule(self._graph, self._loop, str(schedule))

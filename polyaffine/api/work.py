@@ -1,0 +1,34 @@
+"""Adds to a report how often each loop runs, and how much of the work is parallel."""
+
+from __future__ import annotations
+
+import sympy
+
+from polyaffine.analysis.trip_counts import work
+from polyaffine.api.analysis import Analysis
+from polyaffine.api.loops import Loop
+from polyaffine.report.records import Report, Work
+
+
+def counted(analysis: Analysis, loops: list[Loop]) -> Report:
+    report = analysis.report(loops)
+    entries = zip(report.loops, loops, strict=True)
+    by_function: dict[object, list[Loop]] = {}
+    for loop in loops:
+        by_function.setdefault(loop._loop.function, []).append(loop)
+    return report._replace(
+        loops=tuple(entry._replace(trip_count=_text(loop.trip_count)) for entry, loop in entries),
+        work=tuple(map(_work, by_function.values())),
+    )
+
+
+def _work(loops: list[Loop]) -> Work:
+    parallel = {loop.op for loop in loops if loop.verdict == "parallel"}
+    inside, total = work({loop.op: loop.trip_count for loop in loops}, parallel)
+    share = inside / total if inside is not None and total not in (None, 0) else None
+    fraction = float(share) if share is not None and share.is_Rational else None
+    return Work(loops[0].location.file, loops[0].function, _text(inside), _text(total), fraction)
+
+
+def _text(formula: sympy.Expr | None) -> str | None:
+    return None if formula is None else str(formula)

@@ -1,0 +1,97 @@
+"""`polyaffine legal`."""
+
+from __future__ import annotations
+
+from argparse import SUPPRESS, ArgumentParser, Namespace
+
+from polyaffine.analysis.legality.answers import Legality
+from polyaffine.api.analysis import Analysis
+from polyaffine.api.loops import Loop, matches
+from polyaffine.cli import arguments as shared
+from polyaffine.cli.output import write
+from polyaffine.ir.source import Error
+from polyaffine.report.legality import as_json, as_text
+
+_TRANSFORMATIONS = (
+    "interchange", "tile", "reverse", "unroll_and_jam", "fuse", "distribute", "vectorize",
+    "schedule", "skew",
+)  # fmt: skip
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    shared.add_input_arguments(parser, many=False)
+    shared.add_format_argument(parser, "text", "json")
+    add = parser.add_argument_group("the transformation", argument_default=SUPPRESS).add_argument
+    count = shared.at_least(1)
+    add(
+        "--interchange",
+        nargs="?",
+        const=[1, 0],
+        type=order,
+        metavar="ORDER",
+        help="the new nest from the outside in, such as k,i,j or 2,0,1 (default: 1,0)",
+    )
+    add("--reverse", action="store_true", help="run the iterations backwards")
+    add("--skew", type=int, metavar="FACTOR", help="alone, or before --interchange or --tile")
+    add(
+        "--tile", nargs="?", type=sizes, metavar="SIZES", help="such as 32,32 (default: every size)"
+    )
+    add("--unroll-and-jam", type=count, metavar="N", help="unroll, and share the inner loops")
+    add("--fuse", nargs="?", type=count, metavar="LINE", help="default: with the next loop")
+    add("--distribute", action="store_true", help="split the body into as many loops as possible")
+    add("--vectorize", nargs="?", type=count, metavar="WIDTH", help="default: find the widest")
+    add("--schedule", metavar="'ISL MAP'", help="any order, such as '{ [i, j] -> [i + j, j] }'")
+
+
+def order(text: str) -> list[int | str]:
+    parts = (part.strip() for part in text.split(","))
+    return [int(part) if part.isdecimal() else part for part in parts]
+
+
+def sizes(text: str) -> list[int]:
+    return list(map(shared.at_least(1), text.replace("x", ",").split(",")))
+
+
+def run(arguments: Namespace) -> int:
+    asked = [name for name in _TRANSFORMATIONS if name in arguments]
+    if len(asked) != 1 and asked not in (["interchange", "skew"], ["tile", "skew"]):
+        arguments.usage_error("give one transformation; --skew may go with --interchange or --tile")
+    if arguments.loop is None:
+        arguments.usage_error("give the loop with --loop LINE")
+    analysis = Analysis(shared.read_module(arguments.file, arguments), shared.options(arguments))
+    loop = next(iter(_loops_at(analysis, arguments.function, arguments.loop)), None)
+    if loop is None:
+        raise shared.no_such_loop(arguments)
+    answer = _ask(asked[0], analysis, loop, arguments)
+    if arguments.format == "json":
+        text = as_json(loop.op, asked[0].replace("_", "-"), answer, analysis.assumptions)
+    else:
+        text = as_text(loop.op, answer, analysis.assumptions)
+    write(text, arguments.output)
+    return 0
+
+
+def _loops_at(analysis: Analysis, function: str | None, line: int) -> list[Loop]:
+    return [loop for loop in analysis.loops if matches(loop.op, function, line)]
+
+
+def _ask(name: str, analysis: Analysis, loop: Loop, arguments: Namespace) -> Legality:
+    value, skew = getattr(arguments, name), getattr(arguments, "skew", 0)
+    return {
+        "interchange": lambda: loop.can_interchange(value, skew=skew),
+        "tile": lambda: loop.can_tile(value, skew=skew),
+        "reverse": loop.can_reverse,
+        "unroll_and_jam": lambda: loop.can_unroll_and_jam(value),
+        "fuse": lambda: loop.can_fuse(_partner(analysis, loop, value) if value else None),
+        "distribute": loop.can_distribute,
+        "vectorize": lambda: loop.can_vectorize(value),
+        "schedule": lambda: loop.can_reorder(value),
+        "skew": lambda: loop.can_skew(value),
+    }[name]()
+
+
+def _partner(analysis: Analysis, loop: Loop, line: int) -> Loop:
+    for other in _loops_at(analysis, None, line):
+        if other is not loop:
+            return other
+    raise Error(f"there is no other loop at line {line}")

@@ -1,0 +1,245 @@
+"""The last writer of each read, and the values that enter and leave a loop or a function.
+
+The graph says which earlier writes touch what a read does, and isl's flow analysis keeps the last.
+*Must* means whenever the access runs. *May* holds the other cases that cannot be ruled out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+
+import islpy as isl
+
+from polyaffine.dependence.dependences import Dependence
+from polyaffine.dependence.graph import Graph
+from polyaffine.dependence.pairs import gaps
+from polyaffine.model.budget import OverBudget, budget
+from polyaffine.model.nests import Access, Dimension, Function, Loop
+from polyaffine.model.relations import named, to_map, variables
+from polyaffine.model.systems import System
+from polyaffine.model.terms import TRUE, ZERO, Form, all_of, atoms_behind, constant
+
+_IN, _OUT = isl.dim_type.in_, isl.dim_type.out
+
+
+@dataclass(frozen=True)
+class Flow:
+    """`relation` maps instances of `source` to the instances of `sink` that read their value.
+
+    Where `source` allocates, the value is that of fresh memory.
+    """
+
+    source: Access
+    sink: Access
+    must: bool
+    relation: isl.Map
+
+
+@dataclass(frozen=True)
+class Live:
+    """The `instances` of a read whose value is from outside, or of a write whose value lasts."""
+
+    access: Access
+    must: bool
+    instances: isl.Set
+
+
+@dataclass(frozen=True)
+class Dataflow:
+    flows: list[Flow] = field(default_factory=list)
+    live_in: list[Live] = field(default_factory=list)
+    live_out: list[Live] = field(default_factory=list)
+    #: The accesses for which every case is a `may`, and why.
+    failures: dict[Access, str] = field(default_factory=dict)
+
+
+def dataflow(graph: Graph, where: Loop | Function) -> Dataflow:
+    """Return the dataflow within one run of a loop or a function."""
+    return _Analysis(graph, where).run()
+
+
+def _is_certain(dependence: Dependence, access: Access, other: Access) -> bool:
+    """Return whether, wherever `access` runs, each pair of `dependence` is a real `other`."""
+    differences = gaps(dependence.source, dependence.sink, dependence.twins)
+    # The allocations that an op makes in the repeats of a region are not told apart.
+    if not dependence.is_placed or differences is None or ZERO in other.instance:
+        return False
+    given = {part for part in access.domain.conjuncts if part.level <= dependence.depth}
+    needed = all_of(part for part in other.domain.conjuncts if part not in given)
+    return all(form.vagueness <= 0 for form in (*differences, *needed.forms()))
+
+
+class _Analysis:
+    def __init__(self, graph: Graph, where: Loop | Function) -> None:
+        self._operations = graph.operations
+        self._function = where if isinstance(where, Function) else where.function
+        self._accesses = where.accesses
+        self._result = Dataflow()
+        self._writers: dict[Access, list[Dependence]] = {}
+        self._overwriters: dict[Access, list[Dependence]] = {}
+        for dependence in graph.within(where):
+            if dependence.source.kind not in ("read", "free"):
+                self._writers.setdefault(dependence.sink, []).append(dependence)
+            if dependence.sink.kind not in ("read", "allocate"):
+                self._overwriters.setdefault(dependence.source, []).append(dependence)
+        self._starts: dict[Dimension, int] = {}
+        for access in self._accesses:
+            for dimension in access.scope.dimensions:
+                self._starts.setdefault(dimension, access.position)
+        self._deepest = max((len(a.scope.dimensions) for a in self._accesses), default=0)
+
+    def run(self) -> Dataflow:
+        result = self._result
+        allocations = (a for a in self._accesses if a.kind == "allocate")
+        on_stack = {a.buffer for a in allocations if a.op.name == "memref.alloca"}
+        for access in self._accesses:
+            try:
+                if access.kind == "read":
+                    self._read(access)
+                elif _stores_data(access) and access.buffer not in on_stack:
+                    result.live_out.extend(self._live_out(access))
+            except OverBudget as failure:
+                self._give_up(access, str(failure))
+        return result
+
+    def _read(self, read: Access) -> None:
+        dependences = self._writers.get(read, [])
+        if self._is_unordered(read, (dependence.source for dependence in dependences)):
+            return
+        with budget(self._operations):
+            found = self._last_writers(read, dependences)
+            must, may = found.get_must_dependence(), found.get_may_dependence()
+            flows = [
+                Flow(source, read, is_must, named(named(part, _IN, source), _OUT, read))
+                for source in dict.fromkeys(dependence.source for dependence in dependences)
+                for is_must, part in _apart(_pairs(must, source, read), _pairs(may, source, read))
+            ]
+            must, may = found.get_must_no_source(), found.get_may_no_source()
+            live = list(_live(read, _pairs(must, read, None), _pairs(may, read, None)))
+        self._result.flows.extend(flows)
+        self._result.live_in.extend(live)
+
+    def _last_writers(self, read: Access, dependences: Sequence[Dependence]) -> isl.UnionFlow:
+        """Return which of the writes that `read` depends on are the last.
+
+        Writes may go through other views than the read, so the datum that isl follows is not an
+        element but a lane of an instance of the read.
+        """
+        datum = _lanes(read)
+        sink = self._map(self._domain(read, dependences), read, datum)
+        sources: dict[bool, list[isl.Map]] = {True: [], False: []}
+        for dependence in dependences:
+            lanes = [dependence.twins.form(form) for form in datum]
+            is_certain = _is_certain(dependence, read, dependence.source)
+            sources[is_certain].append(self._map(dependence.system, dependence.source, lanes))
+        involved = dict.fromkeys((read, *(dependence.source for dependence in dependences)))
+        anything = System(TRUE, self._operations)
+        order = _union(self._map(anything, access, self._time(access)) for access in involved)
+        return (
+            isl.UnionAccessInfo.from_sink(isl.UnionMap.from_map(sink))
+            .set_must_source(_union(sources[True]))
+            .set_may_source(_union(sources[False]))
+            .set_schedule_map(order)
+            .compute_flow()
+        )
+
+    def _live_out(self, write: Access) -> list[Live]:
+        dependences = self._overwriters.get(write, [])
+        if self._is_unordered(write, (dependence.sink for dependence in dependences)):
+            return []
+        datum = _lanes(write)
+        with budget(self._operations):
+            must = may = self._map(self._domain(write, dependences), write, datum)
+            for dependence in dependences:
+                overwritten = self._map(dependence.system, write, datum)
+                must = must.subtract(overwritten).coalesce()
+                if _is_certain(dependence, write, dependence.sink):
+                    may = may.subtract(overwritten).coalesce()
+            return list(_live(write, must, may))
+
+    def _domain(self, access: Access, dependences: Iterable[Dependence]) -> System:
+        """Return the instances of `access`, at the values that all the parameters can have."""
+        known = (atom.form for d in dependences for atom in d.system.atoms if not atom.level)
+        return System(self._function.context & access.domain, self._operations, known)
+
+    def _map(self, system: System, access: Access, outputs: Sequence[Form]) -> isl.Map:
+        relation = to_map(system, self._function, variables(access), outputs)
+        return relation.coalesce().set_tuple_name(_IN, _tag(access))
+
+    def _time(self, access: Access) -> list[Form]:
+        time = []
+        for dimension in access.scope.dimensions:
+            time += [constant(self._starts[dimension]), dimension.atom.form]
+        time.append(constant(access.position))
+        return time + [ZERO] * (2 * self._deepest + 1 - len(time))
+
+    def _is_unordered(self, access: Access, others: Iterable[Access]) -> bool:
+        """Give up on `access` if it, or one of `others`, stands for several places in a call."""
+        in_call = (a for a in self._accesses if a.site is access.site) if access.calls else ()
+        if any(a.is_repeated for a in (*in_call, *others)):
+            self._give_up(access, "a call repeats a callee, whose runs are not told apart")
+            return True
+        return False
+
+    def _give_up(self, access: Access, reason: str) -> None:
+        result, buffers = self._result, self._function.buffers
+        result.failures[access] = reason
+        with budget(0):
+            everywhere = Live(access, False, named(_universe(access, None), _IN, access).domain())
+            (result.live_in if access.kind == "read" else result.live_out).append(everywhere)
+            for source in self._accesses if access.kind == "read" else ():
+                is_write = source.kind not in ("read", "free")
+                if is_write and buffers.may_alias(source.buffer, access.buffer):
+                    pairs = named(named(_universe(source, access), _IN, source), _OUT, access)
+                    result.flows.append(Flow(source, access, False, pairs))
+
+
+def _stores_data(access: Access) -> bool:
+    """Return whether `access` writes to a memref, and not to a stream or the like."""
+    return access.kind == "write" and bool(access.memref and access.memref.type.kind == "memref")
+
+
+def _lanes(access: Access) -> list[Form]:
+    """Return coordinates that tell apart each element that each instance of `access` touches."""
+    atoms = atoms_behind(access.condition.forms())
+    return [*variables(access), *(atom.form for atom in atoms if atom.kind == "lane")]
+
+
+def _tag(access: Access) -> str:
+    """Return a tuple name of its own, since one op may make several accesses."""
+    return f"A{access.position}"
+
+
+def _universe(source: Access, sink: Access | None) -> isl.Map:
+    outputs = len(sink.scope.dimensions) if sink else 0
+    space = isl.Space.alloc(isl.DEFAULT_CONTEXT, 0, len(source.scope.dimensions), outputs)
+    return isl.Map.universe(space)
+
+
+def _union(maps: Iterable[isl.Map]) -> isl.UnionMap:
+    nothing = isl.UnionMap.empty(isl.Space.params_alloc(isl.DEFAULT_CONTEXT, 0))
+    return reduce(isl.UnionMap.add_map, maps, nothing)
+
+
+def _pairs(maps: isl.UnionMap, source: Access, sink: Access | None) -> isl.Map:
+    """Return the part of `maps` from `source` to `sink`, or else to the lanes of `source`."""
+    outputs = len(variables(sink) if sink else _lanes(source))
+    space = isl.Space.alloc(isl.DEFAULT_CONTEXT, 0, len(variables(source)), outputs)
+    space = space.set_tuple_name(_IN, _tag(source))
+    space = space.set_tuple_name(_OUT, _tag(sink)) if sink else space
+    return maps.extract_map(space.align_params(maps.get_space()))
+
+
+def _apart(must: isl.Map, may: isl.Map) -> Iterator[tuple[bool, isl.Map]]:
+    """Yield `must`, and what `may` adds to it, unless they are empty."""
+    for is_must, part in ((True, must), (False, may.subtract(must))):
+        if not part.is_empty():
+            yield is_must, part.coalesce()
+
+
+def _live(access: Access, must: isl.Map, may: isl.Map) -> Iterator[Live]:
+    instances = (isl.Map.from_domain(lanes.domain()) for lanes in (must, may))
+    for is_must, part in _apart(*instances):
+        yield Live(access, is_must, named(part, _IN, access).domain())

@@ -1,0 +1,33 @@
+"""The answer to a legality question, as text and as JSON."""
+
+from __future__ import annotations
+
+from polyaffine.analysis.legality.answers import Legality
+from polyaffine.ir.nodes import Op
+from polyaffine.model.nests import function_name
+from polyaffine.report.verdicts import json_document, witness_json
+
+
+def as_text(loop: Op, answer: Legality, assumptions: list[str]) -> str:
+    assumed = (f"assuming {text}" for text in assumptions)
+    return "\n".join((f"{loop.location}: {answer}", *assumed)) + "\n"
+
+
+def as_json(loop: Op, transformation: str, answer: Legality, assumptions: list[str]) -> str:
+    return json_document(
+        assumptions=assumptions,
+        file=loop.location.file,
+        function=function_name(loop),
+        line=loop.location.line,
+        column=loop.location.column,
+        transformation=transformation,
+        verdict=answer.verdict,
+        reason=answer.reason,
+        witnesses=[witness_json(witness) for witness in answer.witnesses],
+        groups=[[_op_json(op) for op in group] for group in answer.groups],
+        width=answer.width,
+    )
+
+
+def _op_json(op: Op) -> dict[str, object]:
+    return {"op": op.label, "line": op.location.line, "column": op.location.column}
