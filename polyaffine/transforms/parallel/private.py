@@ -8,6 +8,7 @@ write. Either way, an element that the loop does not write is never touched.
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from polyaffine.analysis.privatization import Private
 from polyaffine.ir.nodes import Op, Value
@@ -16,7 +17,7 @@ from polyaffine.memory.layouts import is_row_major, strided_layout
 from polyaffine.memory.origins import origin
 from polyaffine.model.budget import budget
 from polyaffine.model.nests import Loop
-from polyaffine.transforms.parallel.code import Code, Obstacle, repeat
+from polyaffine.transforms.parallel.code import Code, Obstacle, Rewrite, repeat
 from polyaffine.transforms.parallel.draft import Draft
 from polyaffine.transforms.parallel.final_writes import FinalWrites
 from polyaffine.transforms.parallel.ranges import Range
@@ -120,8 +121,8 @@ class PrivateBuffer:
                 draft.rewrites[entry.owner] = get_own_global
             else:
                 draft.names[entry] = own.name(entry)
-                sizes = (user for user in entry.users if user.name == "memref.dim")
-                draft.rewrites.update(dict.fromkeys(sizes, _measure_original))
+                queries = _size_queries(entry, self._loop)
+                draft.rewrites.update(dict.fromkeys(queries, _measuring(entry)))
 
     def _copy_back(self, final: FinalWrites, code: Code, buffer: str, original: str) -> None:
         def copy_element(subscripts: list[str]) -> None:
@@ -150,10 +151,27 @@ def _is_global(value: Value) -> bool:
     return value.op is not None and value.op.name == "memref.get_global"
 
 
-def _measure_original(code: Code, op: Op) -> None:
-    """The copy has the same sizes, but they would not be valid affine symbols."""
-    memref = op.operands[0]
-    code.add(code.under({memref: code.original.code().name(memref)}).text(op))
+def _size_queries(memref: Value, loop: Op) -> Iterator[Op]:
+    """Yield each `memref.dim` in `loop` of `memref`, or of a cast of it."""
+    for user in filter(loop.encloses, memref.users):
+        if user.name == "memref.dim":
+            yield user
+        elif user.name == "memref.cast":
+            yield from _size_queries(user.results[0], loop)
+
+
+def _measuring(memref: Value) -> Rewrite:
+    """Ask the original for a size. The copy's is the same, but may be no valid affine symbol."""
+
+    def measure(code: Code, op: Op) -> None:
+        editor, name = code.original.editor, code.original.code().name(memref)
+        code.add(
+            f"{code.name(op.results[0]) or code.fresh('size')} = memref.dim"
+            f"{editor.attribute_text(op)} {name}, {code.name(op.operands[1])}"
+            f" : {memref.type}{editor.location_text(op)}"
+        )
+
+    return measure
 
 
 def _dense_type(memref: Type) -> str | None:

@@ -38,6 +38,7 @@ def test_arguments_allocations_views_globals_and_calls(openmp):
     subview = f"%V = memref.subview %T[0] [4] [1] : {fixed} to {view}\n"
     size = """%size = memref.dim %T, %c0 : memref<?xi32>
       affine.for %k = 0 to %size { }"""
+    cast = f"%C = memref.cast %T : {fixed} to memref<?xi32>\n" + size.replace("%T", "%C")
     call = "func.call @clear(%T) : (memref<6xi32>) -> ()"
     functions = [
         with_argument("f0", "memref<?xi32>", inside=size, step=3),
@@ -48,6 +49,7 @@ def test_arguments_allocations_views_globals_and_calls(openmp):
         function("f5", PARAMETERS, f"%T = memref.alloca() : {fixed}\n{reversing(fixed)}"),
         function("f6", PARAMETERS, get + reversing(fixed) + show),
         function("f7", PARAMETERS, reversing(fixed, inside=get) + show),
+        function("f8", PARAMETERS, f"%T = memref.alloc() : {fixed}\n{reversing(fixed, cast)}"),
     ]
     clear = f"%z = arith.constant 0 : i32\naffine.store %z, %T[5] : {fixed}"
     text = GLOBAL + function("clear", f"%T: {fixed}", clear) + "".join(functions)
