@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
 from itertools import chain, product
 from typing import Literal, NamedTuple
 
+from polyaffine.dependence.graph import by_buffer, ordered_pairs
 from polyaffine.dependence.pairs import common_space, gaps
 from polyaffine.dependence.twins import Twins
 from polyaffine.ir.nodes import Op
@@ -57,24 +59,26 @@ def queries_of(function: Function) -> dict[Question, list[Query]]:
     A question has several if a memref may be one of several buffers or views.
     """
     accesses = [access for access in function.accesses if access.kind in ("read", "write")]
+    groups = by_buffer(accesses)
+    aliased = (
+        ordered_pairs(groups[a], groups[b]) for a, b in function.buffers.aliasing_pairs([*groups])
+    )
+    pairs = chain(*map(ordered_pairs, groups.values()), *aliased)
+    describe = cache(partial(_Side, function))
     found: dict[Question, list[Query]] = {}
-    for source, sink in product(accesses, repeat=2):
-        writes = "write" in (source.kind, sink.kind)
-        if not writes or not function.buffers.may_alias(source.buffer, sink.buffer):
-            continue
+    for source, sink in sorted(pairs, key=lambda pair: (pair[0].position, pair[1].position)):
         ends = Endpoint.of(source), Endpoint.of(sink)
         is_ordered = source.position < sink.position and (
             source.op is not sink.op or source.calls != sink.calls
         )
         for depth in range(1, common_depth(source, sink) + 1 + is_ordered):
             if gaps(source, sink, Twins(depth - 1)) is not None:
-                found.setdefault(Question(*ends, depth), []).append(
-                    _query(function, source, sink, depth)
-                )
+                query = _query(describe, source, sink, depth)
+                found.setdefault(Question(*ends, depth), []).append(query)
     return found
 
 
-def _query(function: Function, source: Access, sink: Access, depth: int) -> Query:
+def _query(describe: Callable[..., _Side], source: Access, sink: Access, depth: int) -> Query:
     is_one_buffer = source.buffer is sink.buffer
     space = common_space((source, sink), depth - 1) if is_one_buffer else None
     # A buffer that loops allocate has their variables as its first subscripts.
@@ -82,7 +86,7 @@ def _query(function: Function, source: Access, sink: Access, depth: int) -> Quer
     sides = []
     for access, mark in ((source, ""), (sink, "'")):
         subscripts = (*access.instance[:instances], *(access.cells[space] if space else [None]))
-        sides.append(_Side(function, access, depth - 1, mark, subscripts))
+        sides.append(describe(access, depth - 1, mark, subscripts))
     first, second = (side.reference for side in sides)
     is_exact = all(side.is_exact for side in sides)
     return Query(first, second, depth, common_depth(source, sink), is_exact)

@@ -20,7 +20,7 @@ from polyaffine.precision.consequences import is_within, loop_row
 from polyaffine.precision.exact import ExactTest
 from polyaffine.precision.interface import INAPPLICABLE, DependenceTest, Query
 from polyaffine.precision.interpreter.events import Untraceable
-from polyaffine.precision.interpreter.trace import trace
+from polyaffine.precision.interpreter.trace import input_names, trace
 from polyaffine.precision.peer import MlirTest
 from polyaffine.precision.queries import Question, queries_of
 from polyaffine.precision.results import Omission, Place, QueryRow, Reply, Suite, Truth
@@ -122,7 +122,8 @@ class Study:
         try:
             if op.name != "func.func":
                 raise Untraceable.at(op, f"only a func.func can be run, and this is a {op.label}")
-            run = trace(op, settings.params, size=settings.size, max_steps=settings.max_steps)
+            inputs = {n: settings.params[n] for n in input_names(op) if n in settings.params}
+            run = trace(op, inputs, size=settings.size, max_steps=settings.max_steps)
         except Untraceable as error:
             self._omit(f"{name} is not traced", error, op.location)
             return None

@@ -73,7 +73,7 @@ def _suite(suite: Suite, scores: Mapping[str, Score]) -> Iterator[str]:
     exact = scores["exact"]
     yield f"{suite.name}: {summary(exact)}"
     yield from _aligned(score_table(scores))
-    if exact.common.queries < exact.traced.queries:
+    if 0 < exact.common.queries < exact.traced.queries:
         yield f"on the {exact.common.queries} queries that every test takes:"
         yield from _aligned(tally_table({test: score.common for test, score in scores.items()}))
     is_settled = all(row.traced.is_complete or row.traced.state == "none" for row in suite.queries)

@@ -11,12 +11,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from polyaffine.precision.classic.system import ClassicTest, System
+from polyaffine.precision.classic.system import ClassicTest, System, tightest
 from polyaffine.precision.interface import Answer, Interval, either
 from polyaffine.precision.linear import Linear
 
 #: `<`, `=` and `>`, as the values that sink minus source may have.
 _DIRECTIONS: tuple[Interval, ...] = ((1, None), (0, 0), (None, -1))
+_ANY: Interval = (None, None)
 
 
 class BanerjeeTest(ClassicTest):
@@ -37,8 +38,18 @@ def _refinements(system: System, vector: tuple[Interval, ...]) -> Iterator[tuple
     if len(vector) == system.query.common:
         yield vector
         return
-    for direction in _DIRECTIONS:
+    is_used = not _used(system).isdisjoint(system.loops[len(vector)])
+    for direction in _DIRECTIONS if is_used else [_ANY]:
         yield from _refinements(system, (*vector, direction))
+
+
+def _used(system: System) -> set[str]:
+    """Return the variables that bear on a subscript. No other's direction is worth refining."""
+    used = {name for equation in system.equations for name in equation.terms}
+    for name in reversed(system.limits):
+        if name in used:
+            used.update(other for bound in system.limits[name] for other in bound.terms)
+    return used
 
 
 def _distances(system: System, vector: Sequence[Interval]) -> Iterator[Interval]:
@@ -63,6 +74,7 @@ class _Region:
             if source != sink:
                 difference = Linear.variable(sink) - Linear.variable(source)
                 self._direct(sink, difference, low, high)
+        self._bounds = {name: tightest(bounds) for name, bounds in self._bounds.items()}
 
     def _direct(self, sink: str, difference: Linear, low: int | None, high: int | None) -> None:
         """Bound the sink's variable by the source's, which must then leave room for it."""

@@ -10,9 +10,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from itertools import product
-from math import ceil, floor, gcd
+from math import ceil, floor
 
-from polyaffine.precision.classic.system import ClassicTest, System
+from polyaffine.precision.classic.system import ClassicTest, System, tightest
 from polyaffine.precision.interface import (
     INDEPENDENT,
     MAYBE,
@@ -80,7 +80,7 @@ def _substituted(equations: list[Linear], rows: list[Linear], kept: set[str]) ->
 def _project(rows: Iterable[Linear], kept: set[str]) -> list[Linear]:
     """Return what `rows >= 0` imply of the variables `kept`. A constant row is a contradiction."""
     while True:
-        rows = _tightest(rows)
+        rows = tightest(rows)
         signs = Counter((n, k > 0) for row in rows for n, k in row.terms.items() if n not in kept)
         if not signs:
             return rows
@@ -91,22 +91,6 @@ def _project(rows: Iterable[Linear], kept: set[str]) -> list[Linear]:
             raise OverflowError
         rows = [row for row in rows if name not in row.terms]
         rows += [_combined(lower, upper, name) for lower, upper in product(lowers, uppers)]
-
-
-def _tightest(rows: Iterable[Linear]) -> list[Linear]:
-    """Return the strongest of each set of parallel rows, or a contradiction alone."""
-    best: dict[frozenset[tuple[str, int]], tuple[Fraction, Linear]] = {}
-    for row in rows:
-        if not row.terms:
-            if row.constant < 0:
-                return [row]
-            continue
-        divisor = gcd(*row.terms.values())
-        direction = frozenset((name, factor // divisor) for name, factor in row.terms.items())
-        slack = Fraction(row.constant, divisor)
-        if direction not in best or slack < best[direction][0]:
-            best[direction] = slack, row // gcd(divisor, row.constant)
-    return [row for _, row in best.values()]
 
 
 def _interval(rows: Sequence[Linear], name: str) -> Interval:

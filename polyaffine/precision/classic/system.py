@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
+from math import gcd
 
 from polyaffine.precision.interface import Answer, Query, Variable
 from polyaffine.precision.linear import Linear
@@ -73,6 +74,22 @@ def _limits(variable: Variable) -> Iterator[Linear]:
     for upper in uppers:
         is_whole = all(factor % step == 0 for factor in upper.terms.values())
         yield upper // step - value if is_whole else upper - value * step
+
+
+def tightest(rows: Iterable[Linear]) -> list[Linear]:
+    """Return the strongest of each set of parallel `rows >= 0`, or a contradiction alone."""
+    best: dict[frozenset[tuple[str, int]], tuple[int, Linear]] = {}
+    for row in rows:
+        if not row.terms:
+            if row.constant < 0:
+                return [row]
+            continue
+        divisor = gcd(*row.terms.values())
+        direction = frozenset([(name, factor // divisor) for name, factor in row.terms.items()])
+        scale, rival = best.get(direction, (0, None))
+        if rival is None or row.constant * scale < rival.constant * divisor:
+            best[direction] = divisor, row
+    return [row // k if (k := gcd(d, row.constant)) > 1 else row for d, row in best.values()]
 
 
 class ClassicTest(ABC):

@@ -10,7 +10,7 @@ from polyaffine.ir.affine import Variable
 from polyaffine.ir.nodes import Op
 from polyaffine.ir.spec import EffectKind
 from polyaffine.ir.types import Type
-from polyaffine.precision.interpreter.buffers import View
+from polyaffine.precision.interpreter.buffers import View, dense_strides
 from polyaffine.precision.interpreter.combiners import ATOMIC_KINDS, combiner
 from polyaffine.precision.interpreter.events import Event
 from polyaffine.precision.interpreter.maps import applied
@@ -102,6 +102,17 @@ def _copy(op: Op, scope: Scope) -> Step:
     return step
 
 
+def _reshape(op: Op, scope: Scope) -> Step:
+    read = _toucher(op, scope, "read")
+
+    def step() -> None:
+        source, shape = scope.read(op.operands)
+        sizes = tuple(shape.get(read(shape, index)) for index in shape.indices())
+        scope.assign(op.results, [source._replace(sizes=sizes, strides=dense_strides(sizes))])
+
+    return step
+
+
 def _lanes(op: Op, scope: Scope, view: View, start: Index, type: Type) -> Iterator[Index | None]:
     """Yield the element under each lane of a vector of `type`, or None if the lane is left out."""
     shape, rank = static_shape(type), len(view.sizes)
@@ -177,4 +188,5 @@ SEMANTICS: dict[str, Semantics] = {
         _vector_store,
     ),
     "memref.copy": _copy,
+    "memref.reshape": _reshape,
 }

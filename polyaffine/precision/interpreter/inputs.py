@@ -14,6 +14,7 @@ _INDEXING = frozenset({
     "memref.store", "memref.atomic_rmw", "memref.generic_atomic_rmw", "memref.subview",
     "memref.dealloc", "vector.load", "vector.store", "vector.maskedload", "vector.maskedstore",
 })  # fmt: skip
+_REVEALING = ("memref.extract_strided_metadata", "memref.reinterpret_cast", "func.call")
 _STRUCTURED = LOOPS | {"affine.if", "scf.if", "scf.index_switch", "memref.alloca_scope"}
 
 
@@ -29,9 +30,15 @@ def is_measured(memref: Value) -> bool:
                 received = {argument for operand, argument in passed if operand is value} - seen
                 seen |= received
                 pending.extend(received)
-            elif user.name not in _INDEXING:
+            elif user.name not in _INDEXING or _reveals_layout(user):
                 return True
     return False
+
+
+def _reveals_layout(op: Op) -> bool:
+    """Return whether `op`, or a use of a view that it makes, sees the strides of the buffer."""
+    views = (result for result in op.results if result.type.kind == "memref")
+    return op.name in _REVEALING or any(_reveals_layout(u) for view in views for u in view.users)
 
 
 def is_fixed(op: Op) -> bool:

@@ -164,10 +164,6 @@ def _view(op: Op, source: View, shift: int, *dynamic: int) -> View:
     return View.whole(source.buffer, type, _sizes(type, dynamic))._replace(packed=packed)
 
 
-def _reshape(op: Op, source: View, shape: View) -> View:
-    return _reshaped(source, shape.contents(), dense_strides(shape.contents()))
-
-
 def _metadata(op: Op, scope: Scope) -> list[Any]:
     source: View = scope.values[op.operands[0]]
     base = _reshaped(source, (), ())._replace(offset=0)
@@ -195,6 +191,5 @@ SEMANTICS: dict[str, Semantics] = {
     "memref.expand_shape": producing(_expand_shape),
     "memref.transpose": pure(_transpose),
     "memref.view": pure(_view),
-    "memref.reshape": pure(_reshape),
     "memref.extract_strided_metadata": producing(_metadata),
 }
