@@ -7,22 +7,43 @@ from collections.abc import Iterable, Iterator, Sequence
 from polyaffine.dependence.graph import Graph
 from polyaffine.dependence.pairs import common_space, gaps
 from polyaffine.model.budget import budget
-from polyaffine.model.nests import Access, Function, common_depth
+from polyaffine.model.nests import Access, Dimension, Function, common_depth
 from polyaffine.model.systems import System
-from polyaffine.model.terms import TRUE, Atom, Condition, all_of, at_least, atoms_behind, equal
+from polyaffine.model.terms import ONE, TRUE, Atom, Condition, all_of, at_least, atoms_behind, equal
 
 
 def dominates(write: Access, read: Access) -> bool:
-    """Return whether each instance of `read` plainly follows one of `write`, to its element."""
-    outer, inner = write.scope, read.scope
-    return (
-        write.position < read.position
-        and bool(write.cells)
-        and (write.cells, write.instance) == (read.cells, read.instance)
-        and write.condition in (TRUE, read.condition)
-        and inner.dimensions[: len(outer.dimensions)] == outer.dimensions
-        and inner.guards[: len(outer.guards)] == outer.guards
-    )
+    """Return True only if each instance of `read` follows one of `write`, to its element.
+
+    That is plain where `write` has the same subscripts, or loops of its own that fill a box.
+    """
+    depth, guards = common_depth(write, read), write.scope.guards
+    space = common_space((write, read), depth)
+    if space is None or write.position >= read.position or write.instance != read.instance:
+        return False
+    if write.condition not in (TRUE, read.condition) or read.scope.guards[: len(guards)] != guards:
+        return False
+    own = write.scope.dimensions[depth:]
+    boxes = {dimension.atom: box for dimension in own if (box := _box(dimension))}
+    if len(boxes) < len(own):
+        return False
+    for written, wanted in zip(write.cells[space], read.cells[space], strict=True):
+        atom = written.terms[0][0] if written.terms else None
+        if atom and atom in boxes and written.terms == atom.form.terms:
+            if not (wanted - written.constant).is_within(*boxes.pop(atom)):
+                return False
+        elif written != wanted:
+            return False
+    return True
+
+
+def _box(dimension: Dimension) -> tuple[int, int] | None:
+    """Return the first and last value, if the variable is sure to take all of those between."""
+    low, high = dimension.atom.range
+    is_constant = not any(form.terms for form in (*dimension.lowers, *dimension.uppers))
+    if not is_constant or dimension.step != ONE or low is None or high is None or low > high:
+        return None
+    return low, high
 
 
 def earlier_writes(

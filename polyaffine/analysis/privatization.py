@@ -51,7 +51,7 @@ class Private:
         return not any(
             write.kind == "write"
             and dominates(write, access)
-            and len(write.scope.dimensions) >= shared
+            and common_depth(write, access) >= shared
             and (write.position >= loop.end) == is_after
             for write in others
         )

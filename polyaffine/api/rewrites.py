@@ -84,19 +84,33 @@ def pipeline(
     )
 
 
-def inline(source: object, *, loops: Loops = None) -> Module:
-    """Inline each call, or each one inside `loops`, wherever the result is valid."""
+def inline(source: object, *, loops: Loops = None, function: str | None = None) -> Module:
+    """Inline each call, or each one inside `loops` and `function`, wherever the result is valid."""
     from polyaffine.transforms.inline import inline
 
     module = parse(source)
-    return inline(module, loops=_loop_ops(module, loops))
+    return inline(module, within=_regions(module, loops, function))
 
 
-def simplify_deallocs(source: object) -> Module:
+def simplify_deallocs(
+    source: object, *, loops: Loops = None, function: str | None = None
+) -> Module:
     """Remove the run-time alias checks of `bufferization.dealloc` ops that analysis can answer."""
     from polyaffine.transforms.deallocs import simplify_deallocs
 
-    return simplify_deallocs(parse(source))
+    module = parse(source)
+    return simplify_deallocs(module, within=_regions(module, loops, function))
+
+
+def _regions(module: Module, loops: Loops, function: str | None) -> list[Op] | None:
+    """Return the ops to whose insides the work is narrowed, if it is."""
+    chosen = _loop_ops(module, loops)
+    if function is None:
+        return chosen
+    named = [op for op in module.walk() if op.regions and matches(op, function, None)]
+    if not named:
+        raise Error(f"there is no function named '{function}' in {module.source.file}")
+    return named if chosen is None else [op for op in chosen if matches(op, function, None)]
 
 
 def _loop_ops(module: Module, loops: Loops) -> list[Op] | None:

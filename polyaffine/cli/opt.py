@@ -65,11 +65,12 @@ def run(arguments: Namespace) -> int:
 
 
 def _run_pass(name: str, module: Module, arguments: Namespace) -> Module:
+    if name in ("inline", "simplify-deallocs"):
+        rewrite = rewrites.inline if name == "inline" else rewrites.simplify_deallocs
+        if arguments.loop is None:
+            return rewrite(module, function=arguments.function)
+        return rewrite(module, loops=_loops(module, arguments, innermost=False))
     loops = _loops(module, arguments, innermost=name == "pipeline" and not arguments.loop)
-    if name == "inline":
-        return rewrites.inline(module, loops=loops)
-    if name == "simplify-deallocs":
-        return rewrites.simplify_deallocs(module)
     settings = shared.options(arguments)._asdict()
     if name == "parallelize":
         settings |= {key: getattr(arguments, key) for key in _OWNERS if _OWNERS[key] == name}

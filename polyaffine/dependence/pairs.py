@@ -13,13 +13,13 @@ from polyaffine.model.terms import FALSE, Condition, Form, all_of, at_least, equ
 
 def common_space(accesses: Sequence[Access], depth: int) -> Space | None:
     """Return the nearest space that all `accesses` are known in, of those fixed at `depth`."""
-    first = accesses[0].cells
-    for space, subscripts in first.items():
-        if space.level <= depth and all(
-            space in other.cells and len(other.cells[space]) == len(subscripts)
-            for other in accesses
-        ):
-            return space
+    for space, subscripts in accesses[0].cells.items():
+        for other in accesses:
+            if space not in other.cells or len(other.cells[space]) != len(subscripts):
+                break
+        else:
+            if space.level <= depth:
+                return space
     return None
 
 

@@ -38,7 +38,8 @@ def stay_apart(accesses: Sequence[Access], depth: int) -> bool:
     low, high = variable.range
     if low is not None and high is not None and high - low < step:
         return True
-    if all(access.instance[depth : depth + 1] == (variable.form,) for access in accesses):
+    own = (variable.form,)
+    if accesses[0].instance and all(a.instance[depth : depth + 1] == own for a in accesses):
         return True
     return any(_moves_on(column, variable, step, depth) for column in _columns(accesses, depth))
 

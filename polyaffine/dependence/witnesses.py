@@ -158,6 +158,7 @@ def _instance(
             name = dimension.atom.name
             while name in iteration:
                 name += "'"
-            iteration[name] = side(dimension.atom.form).at(point)
+            sign = -1 if side(dimension.direction).at(point) < 0 else 1
+            iteration[name] = sign * side(dimension.atom.form).at(point)
     path = tuple(("@" + call.attributes["callee"].path[-1], call.location) for call in calls)
     return Instance(op.location, iteration, path)

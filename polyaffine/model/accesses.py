@@ -134,12 +134,12 @@ def _stays_inside(subscripts: Subscripts, sizes: Subscripts) -> Condition:
 
 
 def _why_unknown(op: Op) -> str:
+    if op.label != op.name:
+        return f"{op.label} is not modelled"
     callee = op.attributes.get("callee")
     if op.name in ("func.call", "llvm.call") and isinstance(callee, SymbolRef):
         name = callee.path[-1]
         return f"the effects of @{name} are not known; give it a body, or declare it with --ops"
-    if op.label != op.name:
-        return f"{op.label} is not modelled"
     if op.spec:
         return f"the effects of {op.name} are not known"
     return f"the effects of {op.name} are not known; declare them with --ops"

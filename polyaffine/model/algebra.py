@@ -29,6 +29,7 @@ from polyaffine.model.terms import (
 
 _MOST_PRODUCT_TERMS = 64
 _MOST_FACTORS = 8
+_MOST_UNFOLDED = 8
 _LONGEST_NAME = 60
 _UNBOUNDED: Range = (None, None)
 
@@ -109,6 +110,12 @@ class Algebra:
             return then
         if condition is FALSE:
             return otherwise
+        if condition.kind == ">=":
+            # A comparison of the two choices is their minimum or maximum, which stays convex.
+            if (condition.form - (otherwise - then)).value in (0, -1):
+                return self.minimum((then, otherwise))
+            if (condition.form - (then - otherwise)).value in (0, -1):
+                return self.maximum((then, otherwise))
         return self._derived(
             "affine",
             ("select", condition, then, otherwise),
@@ -137,6 +144,7 @@ class Algebra:
             [a, b],
             (_hull(a.range, b.range)[0], min(highs, default=None)),
             lambda x: at_least(a, x) & at_least(b, x) & (equal(x, a) | equal(x, b)),
+            min,
         ).form
 
     def floordiv(self, a: Form, b: Form) -> Form:
@@ -259,6 +267,30 @@ class Algebra:
             return self.function(expr.operator, lambda *_: None, left, right)
         divide = {"mod": self.mod, "floordiv": self.floordiv, "ceildiv": self.ceildiv}
         return divide[expr.operator](left, right)
+
+
+def least_of(form: Form) -> list[Form]:
+    """Return forms whose minimum is `form`, with as few minima left in them as is cheap."""
+    forms = [form]
+    for _ in range(_MOST_UNFOLDED):
+        for position, current in enumerate(forms):
+            term = next(((x, k) for x, k in current.terms if x.compute is min and k > 0), None)
+            if term:
+                atom, factor = term
+                unfolded = (current + (operand - atom.form) * factor for operand in atom.operands)
+                forms[position : position + 1] = unfolded
+                break
+        else:
+            break
+    return list(dict.fromkeys(forms))
+
+
+def unfolded(condition: Condition) -> Condition:
+    """Return `condition`, with each lower bound on a minimum as bounds on its operands."""
+    return all_of(
+        all_of(map(at_least, least_of(part.form))) if part.kind == ">=" else part
+        for part in condition.conjuncts
+    )
 
 
 def _hull(a: Range, b: Range) -> Range:

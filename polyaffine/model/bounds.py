@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from polyaffine.ir.loops import induction_variables
+from polyaffine.ir.loops import induction_variables, signed_step
 from polyaffine.ir.nodes import Op, Value
-from polyaffine.model.algebra import Algebra
+from polyaffine.model.algebra import Algebra, least_of
 from polyaffine.model.frames import Frame
 from polyaffine.model.nests import Dimension
-from polyaffine.model.terms import ONE, ZERO, Form, all_of, at_least, constant, equal
+from polyaffine.model.terms import ONE, ZERO, Form, at_least, constant, equal
 
 _Bounds = tuple[list[Form], list[Form], Form]
 
@@ -24,6 +24,8 @@ def dimensions(loop: Op, frame: Frame, depth: int) -> list[Dimension]:
             found.append(repeats(loop, frame.algebra, depth))
         else:
             found.append(_counted(loop, variable, bounds, frame.algebra, depth))
+    if step := signed_step(loop):
+        found[0].direction = frame.form(step)
     return found
 
 
@@ -43,37 +45,30 @@ def repeats(op: Op, algebra: Algebra, level: int) -> Dimension:
     atom = algebra.atom("induction", "repeat", level, (0, None))
     dimension = Dimension(op, atom, [ZERO], [count.form], ONE)
     dimension.is_counted = False
-    dimension.domain = at_least(atom.form) & at_least(count.form - 1, atom.form)
     return dimension
 
 
 def _counted(loop: Op, variable: Value, bounds: _Bounds, algebra: Algebra, level: int) -> Dimension:
     lowers, uppers, step = bounds
+    if any(form.terms for form in (*lowers, *uppers)):
+        lowers = [-form for lower in lowers for form in least_of(-lower)]
+        uppers = [form for upper in uppers for form in least_of(upper)]
     lows = [low for form in lowers if (low := form.range[0]) is not None]
     highs = [high - 1 for form in uppers if (high := form.range[1]) is not None]
     span = max(lows, default=None), min(highs, default=None)
     atom = algebra.atom("induction", variable.label, level, span)
     atom.value = variable
     dimension = Dimension(loop, atom, lowers, uppers, step)
-    constraints = [at_least(atom.form, lower) for lower in lowers]
-    constraints += [at_least(upper - 1, atom.form) for upper in uppers]
     if step != ONE:
         travelled = algebra.product(step, dimension.iteration(algebra))
-        constraints += [at_least(step, 1), equal(atom.form, algebra.maximum(lowers) + travelled)]
-    dimension.domain = all_of(constraints)
+        dimension.stride = at_least(step, 1) & equal(atom.form, algebra.maximum(lowers) + travelled)
     return dimension
 
 
 def _bounds(loop: Op, frame: Frame) -> Iterator[_Bounds]:
-    attributes, algebra = loop.attributes, frame.algebra
     if loop.name == "affine.for":
-        lowers, uppers = (
-            algebra.apply(
-                attributes[f"{end}BoundMap"], frame.forms(loop.group(f"{end}BoundOperands"))
-            )
-            for end in ("lower", "upper")
-        )
-        yield lowers, uppers, constant(attributes["step"])
+        lowers, uppers = _affine_bounds(loop, "lowerBoundMap", "upperBoundMap", frame)
+        yield lowers, uppers, constant(loop.attributes["step"])
     elif loop.name == "affine.parallel":
         yield from _affine_parallel_bounds(loop, frame)
     else:
@@ -81,12 +76,19 @@ def _bounds(loop: Op, frame: Frame) -> Iterator[_Bounds]:
             yield [lower], [upper], step
 
 
+def _affine_bounds(loop: Op, lower: str, upper: str, frame: Frame) -> tuple[list[Form], list[Form]]:
+    """Return the results of two maps, whose operands come one after the other."""
+    first, second = loop.attributes[lower], loop.attributes[upper]
+    split = first.dims + first.symbols
+    operands = frame.forms(loop.operands[: split + second.dims + second.symbols])
+    return frame.algebra.apply(first, operands[:split]), frame.algebra.apply(
+        second, operands[split:]
+    )
+
+
 def _affine_parallel_bounds(loop: Op, frame: Frame) -> Iterator[_Bounds]:
-    attributes, operands = loop.attributes, frame.forms(loop.operands)
-    lower_map, upper_map = attributes["lowerBoundsMap"], attributes["upperBoundsMap"]
-    split = lower_map.dims + lower_map.symbols
-    lowers = iter(frame.algebra.apply(lower_map, operands[:split]))
-    uppers = iter(frame.algebra.apply(upper_map, operands[split:]))
+    attributes = loop.attributes
+    lowers, uppers = map(iter, _affine_bounds(loop, "lowerBoundsMap", "upperBoundsMap", frame))
     names = "lowerBoundsGroups", "upperBoundsGroups", "steps"
     for below, above, step in zip(*(attributes[name] for name in names), strict=True):
         yield list(islice(lowers, below)), list(islice(uppers, above)), constant(step)

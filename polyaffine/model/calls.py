@@ -12,8 +12,9 @@ from polyaffine.model.memrefs import Memrefs
 from polyaffine.model.nests import Access, Scope
 from polyaffine.model.terms import Condition, Form
 
-#: The ops that one call may expand to, and the loops and calls that may be nested on the way.
-MOST_EXPANDED_OPS = 50_000
+#: The ops that one call may expand to, beyond one copy of each function that it reaches.
+MOST_EXPANDED_OPS = 20_000
+#: The loops and calls that may be nested on the way to an op.
 DEEPEST_EXPANSION = 200
 
 
@@ -28,7 +29,8 @@ class Expansions:
     """The calls expanded so far under one outermost call."""
 
     def __init__(self) -> None:
-        self.ops = 0
+        self._ops = 0
+        self._sizes: dict[Op, int] = {}
         self._known: dict[Hashable, Expansion] = {}
 
     def refusal(self, call: Op, function: Op, frame: Frame, scope: Scope) -> str:
@@ -38,9 +40,15 @@ class Expansions:
             return f"@{name} is recursive; declare its effects with --ops"
         if len(frame.calls) + len(scope.dimensions) > DEEPEST_EXPANSION:
             return f"calls and loops are nested more than {DEEPEST_EXPANSION} deep at @{name}"
-        if self.ops > MOST_EXPANDED_OPS:
+        if self._ops > MOST_EXPANDED_OPS:
             return f"the calls that lead to @{name} expand to more than {MOST_EXPANDED_OPS} ops"
         return ""
+
+    def count(self, function: Op) -> None:
+        if function in self._sizes:
+            self._ops += self._sizes[function]
+        else:
+            self._sizes[function] = sum(1 for _ in function.walk())
 
     def find(self, key: Hashable) -> Expansion | None:
         """Return an equal call, whose accesses then stand for this one's too."""

@@ -47,7 +47,7 @@ def elements(op: Op, touch: Touch, view: View, frame: Frame, memrefs: Memrefs) -
 def _every_element(view: View, frame: Frame) -> tuple[Subscripts | None, Condition]:
     if view.sizes is None:
         return None, TRUE
-    lanes = [frame.algebra.lane(size) for size in view.sizes]
+    lanes = [frame.algebra.lane(size, axis) for axis, size in enumerate(view.sizes)]
     return tuple(lane for lane, _ in lanes), all_of(within for _, within in lanes)
 
 
@@ -96,7 +96,7 @@ def _run(op: Op, touch: Touch, view: View, start: list[Form], frame: Frame) -> E
     """Return the consecutive addresses that a DMA transfer covers."""
     if op.group("stride"):
         return view, None, TRUE
-    lane, within = frame.algebra.lane(frame.form(op.group(touch.footprint.extent)[0]))
+    lane, within = frame.algebra.lane(frame.form(op.group(touch.footprint.extent)[0]), 0)
     layout = touch.target.type.layout if touch.target else None
     if len(start) == 1 and layout is None:
         return view, (start[0] + lane,), within
@@ -121,7 +121,7 @@ def _vector(op: Op, touch: Touch, view: View, start: list[Form], frame: Frame) -
     for position, (axis, size) in enumerate(zip(axes, shape, strict=True)):
         if axis is None:
             continue
-        lanes[axis], within = frame.algebra.lane(_lane_count(size, frame))
+        lanes[axis], within = frame.algebra.lane(_lane_count(size, frame), axis)
         start[axis] += lanes[axis]
         condition &= within
         is_promised = position < len(in_bounds) and in_bounds[position]

@@ -28,23 +28,22 @@ from polyaffine.model.transfers import WAITS, record_wait
 _Walk: TypeAlias = Iterator["_Walk"]
 
 
-def lower(op: Op, buffers: Buffers) -> tuple[Function, list[Op]]:
-    """Return the model of the isolated `op`, and the isolated ops directly inside it."""
-    lowering = _Lowering(Function(op, buffers))
-    walks = [lowering.run()]
+def lower(op: Op, buffers: Buffers) -> Function:
+    """Return the model of `op`, which is isolated from above."""
+    function = Function(op, buffers)
+    walks = [_Lowering(function).run()]
     while walks:
         inner = next(walks[-1], None)
         if inner is None:
             walks.pop()
         else:
             walks.append(inner)
-    return lowering.function, lowering.isolated
+    return function
 
 
 class _Lowering:
     def __init__(self, function: Function) -> None:
         self.function = function
-        self.isolated: list[Op] = []
         self._algebra = function.algebra
         self._memrefs = Memrefs(function.buffers)
         self._recorder = Recorder(function, self._memrefs)
@@ -87,7 +86,6 @@ class _Lowering:
 
     def _block(self, block: Block, frame: Frame, scope: Scope) -> _Walk:
         frame.scopes[block] = scope
-        self._expansions.ops += len(block.ops)
         for op in block.ops:
             self._algebra.op = op
             if op.name in LOOPS and op.spec:
@@ -120,8 +118,6 @@ class _Lowering:
     def _holder(self, op: Op, frame: Frame, scope: Scope) -> _Walk:
         """Walk an op that has regions and is no loop."""
         if op.spec and op.spec.isolated:
-            if not frame.calls:
-                self.isolated.append(op)
             if op.spec.effects != ():
                 self._recorder.effects(op, frame, scope)
             return
@@ -170,6 +166,7 @@ class _Lowering:
         earlier = expansions.find(key)
         if earlier is None:
             first = len(accesses)
+            expansions.count(function)
             yield self._region(function.regions[0], frame, scope)
             expansions.remember(key, call, calls.Expansion(frame, accesses[first:]))
         walked = earlier.frame if earlier else frame

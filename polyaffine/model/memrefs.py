@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from copy import copy
 
 from polyaffine.ir.loops import SEQUENTIAL_LOOPS
 from polyaffine.ir.nodes import Op, Value
@@ -70,7 +69,7 @@ class Memrefs:
         sizes = self._root_sizes(buffer, value, frame)
         addresses = View(buffer, instance, None, max(level, len(instance)))
         addresses.space = Space("address", buffer.name, level)
-        view = copy(addresses)
+        view = addresses.copy()
         view.sizes, view.space = sizes, None
         view.is_injective = not (
             is_overlapping(value.type) or self._buffers.is_passed_overlapping(buffer)
@@ -119,7 +118,7 @@ class Memrefs:
             (views[0].promises[-1][0] for views in siblings if views),
             Space("view", value.label, frame.depth(value)),
         )
-        view = copy(source)
+        view = source.copy()
         view.promises = (*source.promises, (space, value.index))
         return view
 

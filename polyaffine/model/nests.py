@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 from polyaffine.ir.nodes import Op, Value
 from polyaffine.ir.symbols import symbol_name
 from polyaffine.memory.buffers import Buffer, Buffers
-from polyaffine.model.algebra import Algebra
-from polyaffine.model.terms import TRUE, ZERO, Atom, Condition, Form, all_of
+from polyaffine.model.algebra import Algebra, unfolded
+from polyaffine.model.terms import ONE, TRUE, ZERO, Atom, Condition, Form, all_of, at_least
 
 AccessKind = Literal["read", "write", "allocate", "free", "unknown"]
 
@@ -20,7 +20,17 @@ class Dimension:
     Where `op` is no counted loop, as with `scf.while`, the variable counts the repeats.
     """
 
-    __slots__ = ("around", "atom", "domain", "is_counted", "lowers", "op", "step", "uppers")
+    __slots__ = (
+        "_domain",
+        "around",
+        "atom",
+        "is_counted",
+        "lowers",
+        "op",
+        "step",
+        "stride",
+        "uppers",
+    )
 
     def __init__(
         self, op: Op, atom: Atom, lowers: list[Form], uppers: list[Form], step: Form
@@ -31,10 +41,23 @@ class Dimension:
         self.lowers = lowers
         self.uppers = uppers
         self.step = step
+        #: Negative if the user's variable counts down, and so is the negative of this one.
+        self.direction = ONE
         self.is_counted = True
-        self.domain = TRUE
+        #: The condition that the variable is a whole number of steps from its start.
+        self.stride = TRUE
+        self._domain: Condition | None = None
         #: When its loop is reached.
         self.around = Scope()
+
+    @property
+    def domain(self) -> Condition:
+        if self._domain is None:
+            variable = self.atom.form
+            above = (at_least(variable, lower) for lower in self.lowers)
+            below = (at_least(upper - 1, variable) for upper in self.uppers)
+            self._domain = all_of((*above, *below, self.stride))
+        return self._domain
 
     def iteration(self, algebra: Algebra) -> Form:
         """Return the number of iterations that came before this one."""
@@ -55,7 +78,9 @@ class Scope(NamedTuple):
     guards: tuple[Condition, ...] = ()
 
     def guarded(self, condition: Condition) -> Scope:
-        return self if condition is TRUE else Scope(self.dimensions, (*self.guards, condition))
+        if condition is TRUE:
+            return self
+        return Scope(self.dimensions, (*self.guards, unfolded(condition)))
 
     def inside(self, dimension: Dimension) -> Scope:
         dimension.around = self

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import islpy as isl
 
@@ -21,27 +21,41 @@ class Polyhedra:
         self._local = isl.LocalSpace.from_space(self._space)
 
     @staticmethod
-    def of(condition: Condition, atoms: Sequence[Atom]) -> Polyhedra:
+    def universe(atoms: Sequence[Atom]) -> Polyhedra:
         universe = Polyhedra([], {atom: column for column, atom in enumerate(atoms)})
         universe.pieces.append(isl.BasicSet.universe(universe._space))
-        return universe & condition
+        return universe
 
     def __and__(self, condition: Condition) -> Polyhedra:
-        return Polyhedra(self._restrict(self.pieces, condition), self._columns)
+        return Polyhedra(list(self._restrict(condition)), self._columns)
 
-    def _restrict(self, pieces: list[isl.BasicSet], condition: Condition) -> list[isl.BasicSet]:
-        if condition.kind == "any":
-            return [piece for part in condition.parts for piece in self._restrict(pieces, part)]
-        choices = [part for part in condition.conjuncts if part.kind == "any"]
-        if len(choices) < len(condition.conjuncts):
-            convex = isl.BasicSet.universe(self._space)
-            for part in condition.conjuncts:
-                if part.kind != "any":
-                    convex = convex.add_constraint(self._constraint(part))
-            pieces = [both for piece in pieces if not (both := piece.intersect(convex)).is_empty()]
-        for choice in sorted(choices, key=lambda part: part.size):
-            pieces = self._restrict(pieces, choice) if pieces else pieces
-        return pieces
+    def meets(self, condition: Condition) -> bool:
+        return next(self._restrict(condition), None) is not None
+
+    def _restrict(self, condition: Condition) -> Iterator[isl.BasicSet]:
+        """Yield the pieces where `condition` holds, depth first, so that one is soon found."""
+        convex: dict[int, isl.BasicSet] = {}
+        pending: list[tuple[isl.BasicSet, Condition, tuple[Condition, ...]]]
+        pending = [(piece, condition, ()) for piece in reversed(self.pieces)]
+        while pending:
+            piece, chosen, choices = pending.pop()
+            if id(chosen) not in convex:
+                convex[id(chosen)] = self._convex_part(chosen)
+            piece = piece.intersect(convex[id(chosen)])
+            if piece.is_empty():
+                continue
+            choices = (*(part for part in chosen.conjuncts if part.kind == "any"), *choices)
+            if choices:
+                pending += [(piece, part, choices[1:]) for part in reversed(choices[0].parts)]
+            else:
+                yield piece
+
+    def _convex_part(self, condition: Condition) -> isl.BasicSet:
+        convex = isl.BasicSet.universe(self._space)
+        for part in condition.conjuncts:
+            if part.kind != "any":
+                convex = convex.add_constraint(self._constraint(part))
+        return convex
 
     def _constraint(self, comparison: Condition) -> isl.Constraint:
         if comparison.kind == "==":

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from polyaffine.ir.loops import LOOPS
 from polyaffine.ir.module import Module
+from polyaffine.ir.nodes import Op
 from polyaffine.ir.source import Error
 from polyaffine.memory.buffers import Buffers
 from polyaffine.memory.flow import Flow
@@ -24,24 +26,36 @@ class Options(NamedTuple):
 
 
 class Program:
+    """A function that holds no loop is lowered only if `functions` is asked for."""
+
     def __init__(self, module: Module, options: Options = Options()) -> None:
         self.module = module
         self.options = options
-        self.functions: list[Function] = []
-        for unit in module.units:
-            buffers = Buffers(Flow(unit, module.table), may_alias=options.may_alias)
-            pending = [unit]
-            while pending:
-                function, inner = lower(pending.pop(), buffers)
-                self.functions.append(function)
-                pending.extend(reversed(inner))
+        self._buffers = {
+            unit: Buffers(Flow(unit, module.table), may_alias=options.may_alias)
+            for unit in module.units
+        }
+        self._lowered: dict[Op, Function] = {}
+        homes = dict.fromkeys(_home(op) for op in module.walk() if op.name in LOOPS)
         #: Every loop, in source order.
         self.loops: list[Loop] = sorted(
-            (loop for function in self.functions for loop in function.loops),
+            (loop for home in homes for loop in self._function(home).loops),
             key=lambda loop: loop.op.start,
         )
         for text in options.assume:
             self._assume(text)
+
+    @property
+    def functions(self) -> list[Function]:
+        """Every op that is isolated from above, in source order."""
+        every = (op for unit in self.module.units for op in unit.walk())
+        return [self._function(op) for op in every if _is_isolated(op)]
+
+    def _function(self, op: Op) -> Function:
+        if op not in self._lowered:
+            *_, unit = op, *op.ancestors()
+            self._lowered[op] = lower(op, self._buffers[unit])
+        return self._lowered[op]
 
     def _assume(self, text: str) -> None:
         from polyaffine.model.assumptions import Assumption
@@ -65,3 +79,11 @@ class Program:
             return System(function.context, self.options.budget).is_empty()
         except OverBudget:
             return False
+
+
+def _is_isolated(op: Op) -> bool:
+    return op.spec is not None and op.spec.isolated
+
+
+def _home(op: Op) -> Op:
+    return next(filter(_is_isolated, op.ancestors()))

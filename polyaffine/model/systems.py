@@ -52,9 +52,12 @@ class System:
 
     def polyhedra(self, leading: Sequence[Atom] = ()) -> Polyhedra:
         """Return the solutions in isl, with `leading` as the first variables. Needs a `budget`."""
+        return self._universe(leading) & self._whole
+
+    def _universe(self, leading: Sequence[Atom] = ()) -> Polyhedra:
         from polyaffine.model.polyhedra import Polyhedra
 
-        return Polyhedra.of(self._whole, list(dict.fromkeys((*leading, *self.atoms))))
+        return Polyhedra.universe(list(dict.fromkeys((*leading, *self.atoms))))
 
     def is_empty(self) -> bool:
         if self._whole is FALSE:
@@ -62,7 +65,7 @@ class System:
         if self._arcs is not None:
             return not differences.is_solvable(self._arcs)
         with budget(self.operations):
-            return not self.polyhedra().pieces
+            return not self._universe().meets(self._whole)
 
     def least(self) -> Point | None:
         """Return the smallest solution: small parameters, then early iterations.

@@ -7,7 +7,7 @@ atom of level 0 is a parameter, and one defined inside loops is a coordinate of 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from polyaffine.ir.nodes import Op, Value
@@ -95,14 +95,18 @@ class Form:
     def __mul__(self, factor: int) -> Form:
         if factor == 1:
             return self
-        terms = tuple((atom, own * factor) for atom, own in self.terms) if factor else ()
+        terms = tuple([(atom, own * factor) for atom, own in self.terms]) if factor else ()
         return Form(terms, self.constant * factor)
 
     def __neg__(self) -> Form:
         return self * -1
 
     def __sub__(self, other: Form | int) -> Form:
-        return self + -other
+        if isinstance(other, int):
+            return Form(self.terms, self.constant - other)
+        if not other.terms:
+            return Form(self.terms, self.constant - other.constant)
+        return self + other * -1
 
     def at(self, point: Mapping[Atom, int]) -> int:
         return self.constant + sum(point[atom] * factor for atom, factor in self.terms)
@@ -166,7 +170,7 @@ class Condition(NamedTuple):
     size: int = 1
 
     def __and__(self, other: Condition) -> Condition:
-        return all_of((self, other))
+        return other if self is TRUE else self if other is TRUE else all_of((self, other))
 
     def __or__(self, other: Condition) -> Condition:
         return any_of((self, other))
@@ -182,11 +186,10 @@ class Condition(NamedTuple):
     def conjuncts(self) -> tuple[Condition, ...]:
         return self.parts if self.kind == "all" else (self,)
 
-    def forms(self) -> Iterator[Form]:
-        if self.kind in (">=", "=="):
-            yield self.form
-        for part in self.parts:
-            yield from part.forms()
+    def forms(self) -> list[Form]:
+        if self.form.terms:
+            return [self.form]
+        return [form for part in self.parts for form in part.forms()]
 
     @property
     def level(self) -> int:
@@ -230,13 +233,18 @@ def any_of(conditions: Iterable[Condition]) -> Condition:
 
 def _join(conditions: Iterable[Condition], neutral: Condition, deciding: Condition) -> Condition:
     parts: list[Condition] = []
+    size = 0
     for condition in conditions:
         if condition is deciding:
             return deciding
-        parts.extend(condition.parts if condition.kind == neutral.kind else (condition,))
+        size += condition.size
+        if condition.kind == neutral.kind:
+            parts += condition.parts
+        else:
+            parts.append(condition)
     if len(parts) < 2:
         return parts[0] if parts else neutral
-    return Condition(neutral.kind, ZERO, tuple(parts), sum(part.size for part in parts))
+    return Condition(neutral.kind, ZERO, tuple(parts), size)
 
 
 def atoms_behind(forms: Iterable[Form]) -> list[Atom]:

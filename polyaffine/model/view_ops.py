@@ -197,7 +197,7 @@ def _byte_view(op: Op, source: View, frame: Frame) -> View | None:
     sizes = [dynamic.pop(0) if size is None else constant(size) for size in result.type.shape]
 
     def bytes_of(subscripts: Subscripts) -> _Moved:
-        byte, within = frame.algebra.lane(constant(width))
+        byte, within = frame.algebra.lane(constant(width), "byte")
         return [shift + subscripts[0] * width + byte], within
 
     addresses = source.derive(bytes_of, [_volume(sizes, frame)], [shift])

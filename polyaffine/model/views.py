@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from copy import copy
 
 from polyaffine.memory.buffers import Buffer
 from polyaffine.model.nests import Space
@@ -47,11 +46,19 @@ class View:
         self.is_strided = True
         self.promises: tuple[tuple[Space, int], ...] = ()
 
+    def copy(self) -> View:
+        view = View(self.buffer, self.instance, self.sizes, self.level)
+        view.when, view.promises, view.addresses = self.when, self.promises, self.addresses
+        view.parent, view.step, view.space = self.parent, self.step, self.space
+        view.is_injective, view.is_strided = self.is_injective, self.is_strided
+        return view
+
     def derive(self, step: Step, sizes: Sequence[Form], operands: Iterable[Form] = ()) -> View:
         """Return a view of this one. `operands` are what `step` uses, besides `sizes`."""
-        view = copy(self)
+        view = self.copy()
         view.parent, view.step, view.space, view.sizes = self, step, None, tuple(sizes)
-        view.level = max([self.level, *(form.level for form in (*sizes, *operands))])
+        levels = [form.level for form in (*sizes, *operands) if form.terms]
+        view.level = max([self.level, *levels])
         return view
 
     def compared_as(self, name: str) -> View:
@@ -84,7 +91,7 @@ def narrowed(views: Iterable[View], condition: Condition) -> list[View]:
     """Return the alternatives `views`, as they stand where `condition` holds."""
     kept = []
     for view in views:
-        alternative = copy(view)
+        alternative = view.copy()
         alternative.when = view.when & condition
         if alternative.when is not FALSE:
             kept.append(alternative)

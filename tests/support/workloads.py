@@ -1,0 +1,55 @@
+"""Large inputs of a chosen size."""
+
+
+def unrolled_nest(factor):
+    """Return a parallel nest whose inner body, two loads and a store, is unrolled."""
+    memref = f"memref<64x{factor * 8}xf32>"
+    body = "".join(
+        f"""      %j{u} = affine.apply affine_map<(d0) -> (d0 + {u})>(%j)
+      %a{u} = affine.load %A[%i, %j{u}] : {memref}
+      %b{u} = affine.load %B[%i, %j{u}] : {memref}
+      %s{u} = arith.addf %a{u}, %b{u} : f32
+      affine.store %s{u}, %A[%i, %j{u}] : {memref}
+"""
+        for u in range(factor)
+    )
+    return f"""func.func @f(%A: {memref}, %B: {memref}) {{
+  affine.for %i = 0 to 64 {{
+    affine.for %j = 0 to {factor * 8} step {factor} {{
+{body}    }}
+  }}
+  return
+}}
+"""
+
+
+def _stencil(rows):
+    return f"""  affine.for %i = 1 to {rows} {{
+    affine.for %j = 0 to 64 {{
+      %x = affine.load %A[%i - 1, %j] : memref<?x64xf32>
+      affine.store %x, %A[%i, %j] : memref<?x64xf32>
+    }}
+  }}
+"""
+
+
+def _function(name, body):
+    return f"func.func @{name}(%A: memref<?x64xf32>) {{\n{body}  return\n}}\n"
+
+
+def long_nest(rows):
+    return _function("f", _stencil(rows))
+
+
+def many_nests(count):
+    return _function("f", "".join(_stencil(8 + k) for k in range(count)))
+
+
+def many_functions(count):
+    return "".join(_function(f"f{k}", _stencil(8 + k)) for k in range(count))
+
+
+def with_weights(size):
+    """Return a small nest beside a constant that takes `size` characters."""
+    weights = f'dense<"0x{"3F80" * (size // 4)}">'
+    return f"memref.global constant @w : memref<{size // 8}xf32> = {weights}\n" + long_nest(8)
