@@ -27,6 +27,16 @@ def induction_variables(loop: Op) -> Sequence[Value]:
     return loop.body.arguments[: len(loop.body.arguments) - shared]
 
 
+def signed_step(loop: Op) -> Value | None:
+    """Return the step that the user wrote, if `loop` stands for one that may count down.
+
+    Such a loop steps by `max(step, -step)`, and its variable is the negative of the user's
+    whenever that step is negative.
+    """
+    magnitude = loop.operands[2].op if "polyaffine.signed_step" in loop.attributes else None
+    return magnitude.operands[0] if magnitude and magnitude.name == "arith.maxsi" else None
+
+
 def carried_values(loop: Op) -> list[Carried]:
     """Return the values that each iteration of `loop` hands to the next."""
     if not loop.results or loop.name not in SEQUENTIAL_LOOPS:

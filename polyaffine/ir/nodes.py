@@ -158,8 +158,8 @@ class Op:
 
     @property
     def label(self) -> str:
-        """What the user calls this kind of op."""
-        return self.source.label(self.name)
+        """What the user calls this op."""
+        return self.source.op_label(self.name, self.name_start)
 
     def group(self, selector: Selector) -> Sequence[Value]:
         """Return the values that `selector` names."""

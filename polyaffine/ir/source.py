@@ -57,7 +57,7 @@ class Error(Exception):
 class Source:
     """MLIR text and the name of its file.
 
-    A front end overrides `locate`, `line` and `label`, so that answers about the MLIR that it
+    A front end overrides `locate`, `line` and the labels, so that answers about the MLIR that it
     wrote come out in the places and names of the program that it read.
     """
 
@@ -82,7 +82,11 @@ class Source:
         return self.text[starts[number - 1] : end].rstrip("\r\n")
 
     def label(self, name: str) -> str:
-        """Return what the user calls the value or the op that the MLIR text calls `name`."""
+        """Return what the user calls the value that the MLIR text calls `name`."""
+        return name
+
+    def op_label(self, name: str, offset: int) -> str:
+        """Return what the user calls the op `name` at `offset`."""
         return name
 
     def diagnostic(self, severity: str, offset: int, message: str) -> Diagnostic:

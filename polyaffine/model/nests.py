@@ -24,6 +24,7 @@ class Dimension:
         "_domain",
         "around",
         "atom",
+        "direction",
         "is_counted",
         "lowers",
         "op",
