@@ -10,7 +10,7 @@ from polyaffine.model.nests import function_name
 from polyaffine.report.records import title
 from polyaffine.report.schedule_chart import chart
 from polyaffine.report.verdicts import json_document
-from polyaffine.schedule.bounds import CYCLES_EXAMINED, Cycle, Pressure
+from polyaffine.schedule.bounds import Cycle, Pressure
 from polyaffine.schedule.result import Schedule
 
 
@@ -76,7 +76,7 @@ def _target_text(schedule: Schedule, target: int) -> Iterator[str]:
         yield from (f"  {line}" for line in _cycle_text(schedule, "cycle", cycle))
     yield from (f"  resource {schedule.describe(resource)}" for resource in obstacles.resources)
     if not obstacles.complete:
-        yield f"  and perhaps by others: only {CYCLES_EXAMINED} cycles were examined"
+        yield "  and perhaps by other cycles: the graph has too many to list"
 
 
 def as_json(

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from polyaffine.schedule.problem import Edge, Problem
 
-#: A graph may have exponentially many cycles. No more than these are looked at.
-CYCLES_EXAMINED = 20_000
+#: A graph may have exponentially many cycles. No more than these are looked at, and listed.
+CYCLES_EXAMINED, CYCLES_LISTED = 20_000, 200
 
 
 class Cycle(NamedTuple):
@@ -79,34 +79,33 @@ class Bounds(NamedTuple):
 
 
 def _critical_cycle(problem: Problem) -> Cycle | None:
+    # With the forward edges relaxed last, long cycles are found before short ones.
+    edges = sorted(problem.binding, key=lambda edge: edge.source < edge.sink)
     critical = None
-    while slower := _cycle_above(problem, critical.ratio if critical else Fraction(0)):
+    while slower := _cycle_above(problem, edges, critical.ratio if critical else Fraction(0)):
         critical = slower
     return critical
 
 
-def _cycle_above(problem: Problem, ratio: Fraction) -> Cycle | None:
+def _cycle_above(problem: Problem, edges: Sequence[Edge], ratio: Fraction) -> Cycle | None:
     """Return a cycle whose latency per iteration exceeds `ratio`, if there is one.
 
     This is Bellman-Ford: longest paths settle, or their last edges come to form such a cycle.
     """
     cycles, iterations = ratio.as_integer_ratio()
-    weighted = [
-        (edge, problem.nodes[edge.source].latency * iterations - edge.distance * cycles)
-        for edge in problem.binding
-    ]
+    weights = [problem.nodes[e.source].latency * iterations - e.distance * cycles for e in edges]
     longest = [0] * len(problem.nodes)
     last: dict[int, Edge] = {}
     while True:
         before = longest.copy()
-        for edge, weight in weighted:
+        for edge, weight in zip(edges, weights, strict=True):
             if longest[edge.source] + weight > longest[edge.sink]:
                 longest[edge.sink] = longest[edge.source] + weight
                 last[edge.sink] = edge
         if longest == before:
             return None
-        if edges := _cycle_among(last):
-            return Cycle.of(problem, edges)
+        if ring := _cycle_among(last):
+            return Cycle.of(problem, ring)
 
 
 def _cycle_among(last: dict[int, Edge]) -> list[Edge]:
@@ -137,6 +136,7 @@ def cycles_above(problem: Problem, ii: int) -> tuple[list[Cycle], bool]:
     cycles = {critical}
     for ring in islice(rings, CYCLES_EXAMINED):
         edges = [between[pair] for pair in zip(ring, [*ring[1:], ring[0]], strict=True)]
-        cycles.add(Cycle.of(problem, edges))
-    slow = [cycle for cycle in cycles if cycle.ii > ii]
-    return sorted(slow, key=lambda cycle: (-cycle.ratio, cycle.edges)), next(rings, None) is None
+        if (cycle := Cycle.of(problem, edges)).ii > ii:
+            cycles.add(cycle)
+    slowest = sorted(cycles, key=lambda cycle: (-cycle.ratio, cycle.edges))[:CYCLES_LISTED]
+    return slowest, len(slowest) == len(cycles) and next(rings, None) is None

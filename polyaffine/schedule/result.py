@@ -34,7 +34,7 @@ class Obstacles(NamedTuple):
     ii: int
     cycles: list[Cycle]
     resources: list[Pressure]
-    #: False if the graph has too many cycles to look at them all.
+    #: False if the graph has too many cycles to list them all.
     complete: bool
 
 

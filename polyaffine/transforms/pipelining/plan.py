@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from polyaffine.dependence.edges import body_op
 from polyaffine.ir.loops import LOOPS, carried_values
 from polyaffine.ir.nodes import Op, Value
 from polyaffine.ir.validity import affine_operands, is_valid_dimension, is_valid_symbol
@@ -40,10 +41,6 @@ class Plan:
         #: The other ops, in the kernel's order.
         self.staged = [op for op in stages if op not in apart]
         self._check_apply_symbols()
-
-    def holder(self, op: Op) -> Op:
-        """Return the op directly in the body that is `op`, or that holds it."""
-        return next(outer for outer in (op, *op.ancestors()) if outer.parent is self.loop)
 
     def makers(self, values: Iterable[Value]) -> list[Op]:
         """Return the ops directly in the body that `values` are computed from, in source order."""
@@ -99,7 +96,7 @@ class Plan:
                 continue
             if next(op for op in alloca.ancestors() if op.name in _ALLOCATION_SCOPES) is self.loop:
                 buffer = alloca.results[0]
-                stages = self._last_stage(buffer) - self.stages[self.holder(alloca)] + 1
+                stages = self._last_stage(buffer) - self.stages[body_op(alloca, self.loop)] + 1
                 is_fixed = all(self._is_invariant(v, self._invariant) for v in alloca.operands)
                 if is_fixed and alloca in self.stages:
                     yield alloca, stages
@@ -115,5 +112,5 @@ class Plan:
         if self._flow.escapes(buffer):
             return self.depth
         users = (user for view in self._flow.derived(buffer) for user in view.users)
-        ops = (self.holder(op) for op in (buffer.owner, *users) if self.loop.encloses(op))
+        ops = (body_op(op, self.loop) for op in (buffer.owner, *users) if self.loop.encloses(op))
         return max(self.stages.get(op, self.depth) for op in ops)

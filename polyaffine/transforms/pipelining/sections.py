@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from polyaffine.dependence.edges import body_op
 from polyaffine.ir.nodes import Op, Value
 from polyaffine.ir.types import Type
 from polyaffine.schedule.supplied import MARKS
@@ -83,7 +84,8 @@ class Section(ABC):
         }
         added = marks if self.context.annotate else {}
         text = self.code.editor.clone(op, names, drop=MARKS, add=added)
-        self._names.update({(result, age): names[result] for result in op.results})
+        # A result that nothing uses may have no name.
+        self._names.update({(v, age): names[v] for v in op.results if v in names})
         return text
 
     def run(self, steps: range, ages: range) -> None:
@@ -163,7 +165,7 @@ class Kernel(Section):
 
     def _used_outside(self, group: Sequence[Op]) -> Iterator[Value]:
         for result in (result for op in group for result in op.results):
-            if any(self.plan.holder(user) not in group for user in result.users):
+            if any(body_op(user, self.plan.loop) not in group for user in result.users):
                 yield result
 
     def _predicate(self, inside: Code, stage: int, values: Sequence[Value]) -> None:

@@ -63,6 +63,7 @@ SHAPES = {
         ),
         [0, 0, 2],
     ),
+    "unnamed_result": (loop(f"memref.load %B[%i] : {M}\n{COPY}"), [0, 0, 1]),
     "traps_past_the_end": (
         loop(
             f"""%left = arith.subi %n, %i : index
@@ -94,6 +95,20 @@ def test_shapes_compute_the_same(epilogue):
         assert rewritten[-1] != originals[-1]
     calls = [Call(name, n) for name in SHAPES for n in (0, 1, 2, 3, 4, 5, 6, 11)]
     assert_same("".join(originals), "".join(rewritten), calls)
+
+
+def test_the_generic_form_with_locations():
+    body, _ = SHAPES["used_in_stage_0_and_later"]
+    text = function(body, "f", "%r") + function(SHAPES["symbol_made_in_the_body"][0], "g")
+    module = pipeline(parse(mlir_opt(text, "--mlir-print-op-generic", "--mlir-print-debuginfo")))
+    assert not module.remarks
+    assert_same(text, module, [Call(name, n) for name in "fg" for n in (0, 1, 12)])
+
+
+def test_a_value_of_unknown_type_cannot_change_stage():
+    text = function(loop("%x = my.make %i\nmy.take %x"))
+    with pytest.raises(Error, match="%x outlives its stage"):
+        staged(text, [0, 1])
 
 
 def test_an_alloca_gets_a_copy_for_each_stage_of_its_life_outside_the_kernel():
