@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import compress
 
 from polyaffine.ir.edit import Editor
 from polyaffine.ir.module import Module
@@ -15,14 +16,25 @@ from polyaffine.transforms.deallocation.plan import Dealloc, Entry, Plan, as_wri
 _METADATA = "memref.extract_strided_metadata"
 
 
-def simplify_deallocs(module: Module) -> Module:
-    """Return a module that frees the same buffers, and whose deallocs cannot be simplified."""
+def simplify_deallocs(module: Module, *, within: Iterable[Op] | None = None) -> Module:
+    """Return a module that frees the same buffers, and whose deallocs cannot be simplified.
+
+    `within` narrows the work to the deallocs inside those ops.
+    """
+    chosen = set(module.units if within is None else within)
+    # No round adds or removes an op with regions, so their positions name them in every round.
+    is_chosen = [op in chosen for op in _holders(module)]
     while True:
         editor = Editor(module)
-        changed = [_Round(module, unit, editor).run() for unit in module.units]
+        wanted = {op for holder in compress(_holders(module), is_chosen) for op in holder.walk()}
+        changed = [_Round(module, unit, editor).run(wanted) for unit in module.units]
         if not any(changed):
             return module
         module = editor.finish()
+
+
+def _holders(module: Module) -> list[Op]:
+    return [op for unit in module.units for op in unit.walk() if op.regions]
 
 
 class _Round:
@@ -38,10 +50,10 @@ class _Round:
         #: What the results of the rewritten ops are called now.
         self._names: dict[Value, str] = {}
 
-    def run(self) -> bool:
-        """Return whether anything changed."""
+    def run(self, wanted: set[Op]) -> bool:
+        """Simplify the deallocs among `wanted`, and return whether anything changed."""
         for op in self._unit.walk():
-            if op.name != "bufferization.dealloc":
+            if op.name != "bufferization.dealloc" or op not in wanted:
                 continue
             # A use may stand above its definition, and be written out already under the old name.
             if not any(user in self._rewritten for result in op.results for user in result.users):

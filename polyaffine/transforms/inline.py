@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from polyaffine.ir.edit import Editor
 from polyaffine.ir.module import Module
 from polyaffine.ir.nodes import Op
-from polyaffine.ir.source import Diagnostic, Error
+from polyaffine.ir.source import Diagnostic
 from polyaffine.ir.symbols import references, symbol_name
 from polyaffine.memory.effects import called_body
 from polyaffine.transforms.inlining.body import Copy, Labels
@@ -32,14 +32,12 @@ class _Lineage:
     wanted: bool
 
 
-def inline(module: Module, *, loops: Iterable[Op] | None = None) -> Module:
-    """Return the module with its calls inlined, or only those inside `loops`.
+def inline(module: Module, *, within: Iterable[Op] | None = None) -> Module:
+    """Return the module with its calls inlined, or only those inside the ops `within`.
 
     A call that must stay gets a remark. A private function goes away with its last reference.
     """
-    inside = None if loops is None else {op for loop in loops for op in loop.walk()}
-    if inside and any(op.source is not module.source for op in inside):
-        raise Error("the loops to inline into are not of this module")
+    inside = None if within is None else {op for holder in within for op in holder.walk()}
     lineages = [_Lineage(call, inside is None or call in inside) for call in _calls(module.walk())]
     limit = max(MAX_INLINED_OPS, sum(1 for _ in module.walk()))
     current = module

@@ -3,6 +3,7 @@
 import pytest
 
 import polyaffine as pa
+from polyaffine.cli import main
 from polyaffine.ir.reader import parse
 from polyaffine.transforms.deallocs import simplify_deallocs
 from tests.support.dealloc_programs import (
@@ -169,6 +170,23 @@ def test_generated_programs_free_the_same_buffers_with_no_more_checks_than_mlir(
             assert alias_checks(simplified) <= theirs, text
             saved += theirs - alias_checks(simplified)
     assert saved > 0
+
+
+@pytest.mark.parametrize(
+    ("flag", "left"), [("--function=first", ["%B", "%C"]), ("--loop=7", ["%A", "%B"])]
+)
+def test_the_command_narrows_to_a_function_or_a_loop(flag, left, tmp_path, capfd):
+    (path := tmp_path / "two.mlir").write_text(f"""func.func @first(%A: {T}, %p: i1) {{
+      {dealloc("%A", "%p", "%A")}
+      return
+    }}
+    func.func @second(%B: {T}, %C: {T}, %p: i1) {{
+      {dealloc("%B", "%p", "%B")}
+      affine.for %i = 0 to 4 {{ {dealloc("%C", "%p", "%C", "%s")} }}
+      return
+    }}""")
+    assert main(["opt", str(path), "--simplify-deallocs", flag]) == 0
+    assert [entries for entries, _ in deallocs(parse(capfd.readouterr().out))] == left
 
 
 def test_each_chunk_of_a_split_file_is_simplified_alone():

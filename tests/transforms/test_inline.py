@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+import polyaffine as pa
+from polyaffine.cli import main
 from polyaffine.ir.reader import parse
 from polyaffine.ir.source import Error
 from polyaffine.ir.symbols import symbol_name
@@ -317,12 +319,31 @@ func.func @f() {
 
 def test_loops_narrow_the_work_to_what_comes_to_stand_in_them():
     module = parse(NESTED)
-    inlined = inline(module, loops=[op for op in module.walk() if op.name == "affine.for"])
+    inlined = inline(module, within=[op for op in module.walk() if op.name == "affine.for"])
     assert calls(inlined) == [("leaf", "ext"), ("mid", "leaf"), ("f", "mid"), ("f", "ext")]
     mlir_opt(inlined)
-    assert str(inline(module, loops=[])) == NESTED
-    with pytest.raises(Error, match="not of this module"):
-        inline(inlined, loops=[op for op in module.walk() if op.name == "affine.for"])
+    assert str(inline(module, within=[])) == NESTED
+    with pytest.raises(Error, match="not a loop of the module"):
+        pa.inline(inlined, loops=[op for op in module.walk() if op.name == "affine.for"])
+
+
+@pytest.mark.parametrize(
+    ("flags", "left"),
+    [
+        (["--function=mid"], [("mid", "ext"), ("f", "mid"), ("f", "mid")]),
+        (["--function=@f"], [("leaf", "ext"), ("mid", "leaf"), ("f", "ext"), ("f", "ext")]),
+        (["--loop=6"], [("leaf", "ext"), ("mid", "leaf"), ("f", "mid"), ("f", "ext")]),
+    ],
+)
+def test_the_command_narrows_to_a_function_or_a_loop(flags, left, tmp_path, capfd):
+    (path := tmp_path / "nested.mlir").write_text(NESTED)
+    assert main(["opt", str(path), "--inline", *flags]) == 0
+    assert calls(parse(capfd.readouterr().out)) == left
+
+
+def test_a_function_that_is_not_there_is_refused():
+    with pytest.raises(Error, match="no function named 'absent'"):
+        pa.inline(NESTED, function="absent")
 
 
 def test_the_syntax_of_2021_is_kept():
