@@ -1,0 +1,1 @@
+"""Python functions, translated to MLIR text that answers in their own names and lines."""

@@ -1,0 +1,129 @@
+"""Python values as SSA values, and what their uses reveal of their ranks and types."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple
+
+#: The element types, from the narrowest.
+BOOL, INTEGER, FLOAT = ELEMENTS = "i1", "index", "f64"
+_HIGHEST_RANK = 16
+
+
+class Kind(NamedTuple):
+    """A number, or an array of numbers if its rank is above 0."""
+
+    element: str = FLOAT
+    rank: int = 0
+
+    def __str__(self) -> str:
+        return f"memref<{'?x' * self.rank}{self.element}>" if self.rank else self.element
+
+
+class Site(NamedTuple):
+    """A construct that is not modelled, as the maker of a value or of the variable `name`."""
+
+    node: ast.AST
+    name: str = ""
+
+
+class Value(NamedTuple):
+    """Roots and origins are parameters' names, `Site`s, and the nodes that make arrays."""
+
+    name: str
+    kind: Kind
+    #: What it may be, or be a part of. If its rank is too low, so is theirs.
+    roots: frozenset[Hashable] = frozenset()
+    #: What it is computed from. If it must be an integer, so must they.
+    origins: frozenset[Hashable] = frozenset()
+    #: The subscripts that pick it from the array `name`, if it is a row of that.
+    row: tuple[str, ...] = ()
+
+    @property
+    def rank(self) -> int:
+        return self.kind.rank - len(self.row)
+
+
+def either(a: Value, b: Value) -> Value:
+    """Return a nameless value that can stand for each of the two."""
+    element = max(a.kind.element, b.kind.element, key=ELEMENTS.index)
+    return Value("", Kind(element, max(a.rank, b.rank)), a.roots | b.roots, a.origins | b.origins)
+
+
+def is_small(number: float) -> bool:
+    """Return whether `number` fits in 64 bits."""
+    return isinstance(number, float) or abs(number) < 1 << 63
+
+
+def annotated(text: str) -> tuple[str | None, int]:
+    """Return the element type, and the least rank, in the text of an annotation or a dtype."""
+    patterns = {
+        FLOAT: r"float|double|complex|\b[fc]\d+\b",
+        INTEGER: r"\bu?int(\d*|[cp_]|eger)\b|\b[iu]\d+\b",
+        BOOL: r"\bbool",
+    }
+    element = next((e for e, pattern in patterns.items() if re.search(pattern, text)), None)
+    nested = len(re.findall(r"\b(?:list|Sequence|ndarray)\b", text, re.IGNORECASE))
+    return element, max(nested, len(re.findall(r":+", text)))
+
+
+class Guesses:
+    """The kinds that uses have asked for. A function is translated until they stop growing."""
+
+    def __init__(self) -> None:
+        self._kinds: dict[Hashable, Kind] = {}
+        self._wanted: dict[Hashable, Kind] = {}
+        #: The origins that a use shows to be no arrays.
+        self._numbers: set[Hashable] = set()
+        self._wanted_numbers: set[Hashable] = set()
+        #: All that a variable holds in the course of a compound statement.
+        self._held: dict[tuple[ast.stmt, str], Value] = {}
+        self._seen: dict[tuple[ast.stmt, str], Value] = {}
+
+    def value(self, name: str, root: Hashable, element: str | None = None, rank: int = 0) -> Value:
+        """Return the value `name` of `root`, which has that `element` and at least that `rank`."""
+        guess = self._kinds.get(root, Kind())
+        self._want(root, Kind(FLOAT, rank))
+        roots = frozenset({root})
+        kind = Kind(element or guess.element, max(rank, guess.rank))
+        return Value(name, kind, roots, frozenset() if element else roots)
+
+    def want_rank(self, value: Value, rank: int) -> None:
+        for root in value.roots if rank > value.rank else ():
+            raised = self._kinds.get(root, Kind()).rank + rank - value.rank
+            self._want(root, Kind(FLOAT, min(raised, _HIGHEST_RANK)))
+
+    def want_integer(self, value: Value) -> None:
+        for origin in value.origins if value.kind.element == FLOAT else ():
+            self._want(origin, Kind(INTEGER))
+
+    def want_number(self, value: Value) -> None:
+        self._wanted_numbers |= value.origins
+
+    def _want(self, root: Hashable, kind: Kind) -> None:
+        old = self._wanted.get(root, Kind())
+        new = Kind(min(old.element, kind.element, key=ELEMENTS.index), max(old.rank, kind.rank))
+        if new != old:
+            self._wanted[root] = new
+
+    def may_be_array(self, makers: Iterable[Hashable]) -> bool:
+        """Return whether one of them is taken for a number only because nothing says more."""
+        sites = (m for m in makers if isinstance(m, Site) and m not in self._numbers)
+        return any(not self._kinds.get(site, Kind()).rank for site in sites)
+
+    def note(self, statement: ast.stmt, name: str, value: Value) -> None:
+        self._seen[statement, name] = either(self._seen.get((statement, name), value), value)
+
+    def held(self, statement: ast.stmt, name: str) -> Value:
+        return self._held.get((statement, name), Value("", Kind(BOOL)))
+
+    def revise(self) -> bool:
+        """Adopt what the last translation found, and return whether any of that is new."""
+        if (self._wanted, self._wanted_numbers) != (self._kinds, self._numbers):
+            self._kinds, self._numbers = dict(self._wanted), set(self._wanted_numbers)
+            self._held, self._seen = {}, {}
+            return True
+        is_new, self._held = self._held != self._seen, dict(self._seen)
+        return is_new
