@@ -10,12 +10,13 @@ from polyaffine.ir.nodes import Value
 from polyaffine.model.budget import OverBudget, budget
 from polyaffine.model.nests import Loop
 from polyaffine.model.systems import System
-from polyaffine.model.terms import Atom
+from polyaffine.model.terms import Atom, all_of, between, constant
 
 if TYPE_CHECKING:
     import islpy as isl
 
 _MOST_DEPENDENCES = 2000
+_INDEX_LIMIT = constant(1 << 63)
 
 
 class ParallelWhen(NamedTuple):
@@ -66,7 +67,8 @@ def _complement(graph: Graph, loop: Loop, carried: list[Dependence]) -> Parallel
     every = dict.fromkeys(a for d in carried for a in d.system.atoms if a.kind != "affine")
     known = {atom: None for system in repeats for atom in system.atoms} | every
     atoms = sorted((a for a in known if _is_available(a, loop)), key=lambda atom: atom.number)
-    possible = System(function.context, graph.operations, (atom.form for atom in atoms))
+    in_range = (between(-_INDEX_LIMIT, atom.form, _INDEX_LIMIT) for atom in atoms)
+    possible = System(function.context & all_of(in_range), graph.operations)
 
     def values_of(systems: list[System]) -> isl.Set:
         first, *rest = (to_map(system, function, (), (), atoms).params() for system in systems)
@@ -76,9 +78,10 @@ def _complement(graph: Graph, loop: Loop, carried: list[Dependence]) -> Parallel
 
     with budget(graph.operations):
         conflicting = values_of([dependence.system for dependence in carried])
-        if values_of(repeats).is_subset(conflicting):
+        context = values_of([possible])
+        if values_of(repeats).intersect(context).is_subset(conflicting):
             return None
-        safe, formula = simplified_formula(conflicting.complement(), values_of([possible]))
+        safe, formula = simplified_formula(conflicting.complement(), context)
     values = {
         parameter_name(atom, function): atom.value if atom.axis is None else (atom.value, atom.axis)
         for atom in atoms

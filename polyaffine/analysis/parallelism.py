@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 Verdict = Literal["parallel", "reduction", "privatizable", "serial", "unknown"]
 
 #: How many dependences to try for a witness that is within bounds.
-_MOST_CANDIDATES = 64
+_MOST_CANDIDATES = 24
 
 
 class Decision:
@@ -153,14 +153,17 @@ class _Question:
         return decision
 
     def _conflicting(self, first: Dependence, others: Iterator[Dependence]) -> Decision:
-        fallback = None
+        best = None
         for dependence in islice(chain((first,), others), _MOST_CANDIDATES):
-            if dependence.witness and dependence.witness.in_bounds:
-                return self._serial(dependence.witness)
-            fallback = fallback or dependence.witness
-        if fallback:
-            return self._serial(fallback)
-        return _unknown(self._graph, self._loop, *doubt(first))
+            witness = dependence.witness
+            best = witness if witness and (witness.in_bounds or not best) else best
+            if (best and best.in_bounds) or dependence.failure:
+                break
+        if best:
+            return self._serial(best)
+        return _unknown(
+            self._graph, self._loop, *doubt(dependence if dependence.failure else first)
+        )
 
     def _conflicts(self) -> Iterator[Dependence]:
         """Yield the carried dependences that no reduction or private copy accounts for."""

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from polyaffine.analysis.combiners import combination
 from polyaffine.dependence.graph import Graph, distinct, ordered_pairs
+from polyaffine.dependence.pairs import common_space
 from polyaffine.ir.loops import Carried
 from polyaffine.ir.nodes import Op
 from polyaffine.model.integers import arith_name
 from polyaffine.model.nests import Access, Loop
+from polyaffine.model.terms import atoms_behind
 
 #: MLIR's AtomicRMWKind, by number.
 _ATOMIC_KINDS = (
@@ -97,7 +99,18 @@ def memory_reductions(
         for earlier in groups[:position]:
             if next(graph.among(function, ordered_pairs(group, earlier), _from(depth)), None):
                 return None
-    return None if _are_interleaved(graph, loop, shared) else _merged(shared)
+    is_sound = _meet_whole(shared, depth) and not _are_interleaved(graph, loop, shared)
+    return _merged(shared) if is_sound else None
+
+
+def _meet_whole(sites: list[_Site], depth: int) -> bool:
+    """Return whether updates that meet share a whole element, and not just some of its bytes."""
+    writes = [site.write for site in sites]
+    if space := common_space(writes, depth):
+        atoms = atoms_behind(form for write in writes for form in write.cells[space])
+        return all(atom.kind != "lane" for atom in atoms)
+    whole = writes[0].buffer.value
+    return all(w.memref and whole and w.memref.type.element == whole.type.element for w in writes)
 
 
 def _from(depth: int) -> range:
@@ -171,12 +184,20 @@ def _meets_others(graph: Graph, loop: Loop, site: _Site, sites: list[_Site], dep
 def _are_interleaved(graph: Graph, loop: Loop, sites: list[_Site]) -> bool:
     """Return whether one update may store an element between another's load and store of it."""
     writes = {site.write for site in sites}
+    is_repeated = any(write.is_repeated for write in writes)
     for read, write, _ in sites:
+        if is_repeated and _has_call_between(read.op, write.op):
+            return True
         between = loop.function.accesses[read.position + 1 : write.position]
         pairs = ((read, other) for other in between if other in writes)
         if next(graph.among(loop.function, pairs, _from(len(read.scope.dimensions))), None):
             return True
     return False
+
+
+def _has_call_between(load: Op, store: Op) -> bool:
+    ops = (op for op in load.results[0].block.ops if load.start < op.start < store.start)
+    return any(inner.name == "func.call" for op in ops for inner in op.walk())
 
 
 def _merged(sites: list[_Site]) -> list[Reduction]:

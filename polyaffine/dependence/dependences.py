@@ -60,7 +60,7 @@ class Dependence:
         self.function = function
         #: Its solutions include every pair of instances that conflict.
         self.system = system
-        #: Why it could not be computed, in which case `system` holds every ordered pair.
+        #: Why a question about it was too hard, if one was. It then counts as inexact.
         self.failure = failure
 
     def narrowed(self, condition: Condition) -> Dependence | None:
@@ -110,7 +110,8 @@ class Dependence:
         """The smallest conflict that the function's inputs can be shown to produce."""
         try:
             return memory_witness(self) if self.is_placed else None
-        except OverBudget:
+        except OverBudget as failure:
+            self.failure = str(failure)
             return None
 
     @cached_property

@@ -24,12 +24,23 @@ def realize(system: System, wanted: System, reached: Scope, function: Function) 
     unknown = [atom for atom in system.atoms if atom.kind == "unknown"]
     if any(atom.level > depth for atom in unknown):
         return None
-    point = _with_true_values(wanted)
-    if point is None or not unknown:
+    if any(atom.kind == "nonlinear" for atom in wanted.atoms):
+        with budget(wanted.operations):
+            point = _with_true_values(wanted)
+    else:
+        point = wanted.least()
+    if point is None or not all(map(_fits_in_64_bits, point.items())):
+        return None
+    if not unknown:
         return point
     chosen = _loaded_inputs(unknown, function)
     hostile = [atom for atom in unknown if atom not in chosen]
     return point if _holds_whatever(hostile, system, point, reached, function) else None
+
+
+def _fits_in_64_bits(entry: tuple[Atom, int]) -> bool:
+    atom, value = entry
+    return atom.kind not in ("input", "induction") or -(1 << 63) <= value < 1 << 63
 
 
 def _with_true_values(system: System) -> Point | None:

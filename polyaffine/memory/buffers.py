@@ -11,8 +11,8 @@ from polyaffine.ir.nodes import Op, Value
 from polyaffine.ir.symbols import resolve
 from polyaffine.memory.effects import called_body, has_handle, returned_values
 from polyaffine.memory.flow import Flow
-from polyaffine.memory.layouts import is_overlapping
 from polyaffine.memory.origins import leaves, origin
+from polyaffine.memory.overlap import Overlap
 
 BufferKind = Literal["allocation", "global", "parameter", "foreign", "any", "world", "tensor"]
 
@@ -41,6 +41,7 @@ class Buffers:
     def __init__(self, flow: Flow, *, may_alias: bool = False) -> None:
         self.flow = flow
         self.table = flow.table
+        self.overlap = Overlap(flow)
         self.world = Buffer("world", None, "the program's output")
         self._assume_distinct = not may_alias
         self._known: dict[Hashable, Buffer] = {}
@@ -83,10 +84,6 @@ class Buffers:
         """Return whether it is only by assumption that the two buffers share no memory."""
         visible = {a.kind, b.kind} in ({"parameter"}, {"parameter", "global"})
         return visible and not self.may_alias(a, b)
-
-    def is_passed_overlapping(self, buffer: Buffer) -> bool:
-        """Return whether a call may pass, for `buffer`, a view that repeats elements."""
-        return buffer.kind == "parameter" and buffer.value in self._overlapping
 
     def _may_alias(self, a: Buffer, b: Buffer, together: set[frozenset[Buffer]]) -> bool:
         kinds = {a.kind, b.kind}
@@ -137,13 +134,6 @@ class Buffers:
             for other, others in arguments[:position] + [(s, [s]) for s in symbols]:
                 if any(self._may_alias(a, b, together) for a, b in product(roots, others)):
                     together.add(frozenset((formal, other)))
-
-    @cached_property
-    def _overlapping(self) -> set[Value]:
-        if not self.flow.calls:
-            return set()
-        views = (v for op in self.flow.unit.walk() for v in op.results if is_overlapping(v.type))
-        return {derived for view in views for derived in self.flow.derived(view)}
 
     def roots(self, value: Value) -> list[Buffer]:
         """Return the buffers that `value` may be a view of, looking into the calls that make it."""

@@ -44,7 +44,7 @@ class Flow:
     @cached_property
     def _successors(self) -> dict[Value, list[Value]]:
         successors: dict[Value, list[Value]] = defaultdict(list)
-        for value in _values(self.unit):
+        for value in self.values():
             if not is_plain_data(value):
                 for source in origin(value, self.table).sources:
                     successors[source].append(value)
@@ -56,10 +56,17 @@ class Flow:
                     successors[inside].append(outside)
         return dict(successors)
 
-    def derived(self, value: Value) -> list[Value]:
-        """Return `value` and every value that may be a view of it, in any function."""
-        found = {value: None}
-        pending = [value]
+    def values(self) -> Iterator[Value]:
+        for op in self.unit.walk():
+            yield from op.results
+            for region in op.regions:
+                for block in region.blocks:
+                    yield from block.arguments
+
+    def derived(self, *values: Value) -> list[Value]:
+        """Return `values` and every value that may be a view of one, in any function."""
+        found = dict.fromkeys(values)
+        pending = list(values)
         while pending:
             for successor in self._successors.get(pending.pop(), ()):
                 if successor not in found:
@@ -90,11 +97,3 @@ class Flow:
         is_stored = op.name.endswith(".store") and op.operands[0] is value
         may_return_it = not op.name.endswith(".load") and not all(map(is_plain_data, op.results))
         return not targeted or is_stored or may_return_it
-
-
-def _values(unit: Op) -> Iterator[Value]:
-    for op in unit.walk():
-        yield from op.results
-        for region in op.regions:
-            for block in region.blocks:
-                yield from block.arguments

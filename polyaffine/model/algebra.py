@@ -40,12 +40,15 @@ class Algebra:
     def __init__(self) -> None:
         self._numbers = count()
         self._known: dict[Hashable, Atom] = {}
+        #: How many unknown atoms there are.
+        self.unknowns = 0
         #: The op being lowered, which is blamed for any atom that is made.
         self.op: Op | None = None
 
     def atom(self, kind: AtomKind, name: str, level: int, range: Range = _UNBOUNDED) -> Atom:
         atom = Atom(next(self._numbers), kind, name, level, range)
         atom.op = self.op
+        self.unknowns += kind == "unknown"
         if kind in ("input", "unknown"):
             low, high = range
             atom.facts = (TRUE if low is None else at_least(atom.form, low)) & (
@@ -56,6 +59,12 @@ class Algebra:
     def maybe(self, level: int = PRIVATE) -> Condition:
         """Return a condition that may go either way."""
         return at_least(self.atom("unknown", "a run-time condition", level, (0, 1)).form, 1)
+
+    def vscale(self) -> Form:
+        """Return the factor by which the target stretches a scalable vector."""
+        if "vscale" not in self._known:
+            self._known["vscale"] = self.atom("input", "vscale", 0, (1, None))
+        return self._known["vscale"].form
 
     def lane(self, size: Form, axis: int | str) -> tuple[Form, Condition]:
         """Return a position that covers `0 .. size - 1`, and the condition that says so.
@@ -123,6 +132,22 @@ class Algebra:
             [then, otherwise, *condition.forms()],
             _hull(then.range, otherwise.range),
             lambda x: (condition & equal(x, then)) | (~condition & equal(x, otherwise)),
+        ).form
+
+    def unsigned(self, form: Form, width: int) -> Form:
+        """Return `form` modulo `2**width`, given that it fits in `width` bits as a signed number."""
+        half = 1 << width - 1
+        return self._derived(
+            "affine",
+            ("unsigned", form, width),
+            f"unsigned({form})",
+            [form],
+            (0, 2 * half - 1),
+            lambda x: (
+                (equal(x, form) & between(ZERO, x, constant(half)))
+                | (equal(x, form + 2 * half) & between(constant(half), x, constant(2 * half)))
+            ),
+            lambda x: x % (2 * half),
         ).form
 
     def minimum(self, forms: Iterable[Form]) -> Form:

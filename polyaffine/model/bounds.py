@@ -55,8 +55,10 @@ def _counted(loop: Op, variable: Value, bounds: _Bounds, algebra: Algebra, level
         uppers = [form for upper in uppers for form in least_of(upper)]
     lows = [low for form in lowers if (low := form.range[0]) is not None]
     highs = [high - 1 for form in uppers if (high := form.range[1]) is not None]
-    span = max(lows, default=None), min(highs, default=None)
-    atom = algebra.atom("induction", variable.label, level, span)
+    first, last = max(lows, default=None), min(highs, default=None)
+    if first is not None and last is not None and not any(form.terms for form in (step, *lowers)):
+        last -= (last - first) % step.constant
+    atom = algebra.atom("induction", variable.label, level, (first, last))
     atom.value = variable
     dimension = Dimension(loop, atom, lowers, uppers, step)
     if step != ONE:

@@ -57,13 +57,14 @@ class Expansions:
             access.is_repeated = True
         return earlier
 
-    def remember(self, key: Hashable, call: Op, expansion: Expansion) -> None:
+    def remember(self, key: Hashable, call: Op, expansion: Expansion, *, is_fresh: bool) -> None:
+        """Keep `expansion` for equal calls. `is_fresh` says that it made an unknown or a buffer."""
         # An access that stands for two calls must not share an unknown, or a buffer, with what
         # only one of them returned.
-        if any(map(has_handle, call.results)):
+        if is_fresh and any(map(has_handle, call.results)):
             return
         returns_integers = any(value.type.is_integral for value in call.results)
-        if not (returns_integers and any(map(_is_vague, expansion.accesses))):
+        if not (is_fresh and returns_integers and any(map(_is_vague, expansion.accesses))):
             self._known[key] = expansion
 
 

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 from polyaffine.ir.nodes import Block, Op, Region
 from polyaffine.model.frames import Frame
-from polyaffine.model.terms import TRUE, Condition, any_of, equal
+from polyaffine.model.nests import Scope
+from polyaffine.model.terms import FALSE, TRUE, Condition, any_of, equal
+
+_LONGEST_PATH = 16
+_RUN_ONCE = ("scf.execute_region", "memref.alloca_scope", "scf.forall.in_parallel", "vector.mask")
 
 
 def block_order(region: Region) -> tuple[list[Block], bool]:
@@ -31,6 +35,28 @@ def _successors(block: Block) -> list[Block]:
     return [successor.block for op in block.ops[-1:] for successor in reversed(op.successors)]
 
 
+def record_exits(
+    block: Block, reached: Condition, frame: Frame, entries: dict[Block, Condition]
+) -> None:
+    """Add to `entries` when `block`, which runs where `reached` holds, branches to each other."""
+    for branch in block.ops[-1:]:
+        ways = [TRUE] if branch.name == "cf.br" else []
+        if branch.name == "cf.cond_br":
+            ways = [frame.condition(branch.operands[0]), ~frame.condition(branch.operands[0])]
+        level = len(frame.scopes[block].dimensions)
+        for position, (target, _) in enumerate(branch.successors):
+            way = ways[position] if ways else frame.algebra.maybe(level)
+            either = entries.get(target, FALSE) | (reached & way)
+            entries[target] = either if either.size <= _LONGEST_PATH else frame.algebra.maybe(level)
+
+
+def after_assertion(assertion: Op, frame: Frame, scope: Scope) -> Scope:
+    """Return the scope of the ops that follow a `cf.assert`, which run only if it held."""
+    held = frame.condition(assertion.operands[0])
+    is_useful = held.vagueness < 0 and len(scope.guards) < _LONGEST_PATH
+    return scope.guarded(held) if is_useful else scope
+
+
 def region_conditions(op: Op, frame: Frame) -> list[Condition] | None:
     """Return when each region of `op` runs, or None if it may run one more than once."""
     if op.name == "scf.if":
@@ -42,6 +68,6 @@ def region_conditions(op: Op, frame: Frame) -> list[Condition] | None:
     if op.name == "scf.index_switch":
         cases = [equal(frame.form(op.operands[0]), case) for case in op.attributes["cases"]]
         return [~any_of(cases), *cases]
-    if op.name in ("scf.execute_region", "memref.alloca_scope", "scf.forall.in_parallel"):
+    if op.name in _RUN_ONCE:
         return [TRUE]
     return None

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from polyaffine.ir.affine import AffineMap, Variable
 from polyaffine.ir.nodes import Op, Value
+from polyaffine.ir.types import Type
 from polyaffine.memory.effects import Touch
 from polyaffine.model.frames import Frame
 from polyaffine.model.memrefs import Memrefs, address
@@ -72,7 +74,7 @@ def _is_covered(op: Op, touch: Touch, frame: Frame, memrefs: Memrefs) -> Conditi
         return FALSE
     maps = op.attributes.get("indexing_maps")
     if isinstance(maps, tuple) and len(maps) == len(operands):
-        is_onto = any(_is_projection(maps[k]) for k in positions)
+        is_onto = all(_is_projection(maps[k]) for k in positions)
     else:
         is_windowed = "conv" in op.name or "pooling" in op.name
         is_onto = not is_windowed or touch.target in op.group("outputs")
@@ -96,18 +98,35 @@ def _run(op: Op, touch: Touch, view: View, start: list[Form], frame: Frame) -> E
     """Return the consecutive addresses that a DMA transfer covers."""
     if op.group("stride"):
         return view, None, TRUE
-    lane, within = frame.algebra.lane(frame.form(op.group(touch.footprint.extent)[0]), 0)
-    layout = touch.target.type.layout if touch.target else None
-    if len(start) == 1 and layout is None:
+    count = frame.form(op.group(touch.footprint.extent)[0])
+    if len(start) == 1 and touch.target and touch.target.type.layout is None:
+        lane, within = frame.algebra.lane(count, 0)
         return view, (start[0] + lane,), within
+    return _consecutive(view, start, count, frame)
+
+
+def _consecutive(view: View, start: list[Form], count: Form, frame: Frame) -> Elements:
     if view.addresses is None:
         return view, None, TRUE
+    lane, within = frame.algebra.lane(count, 0)
     return view.addresses, (address(view, tuple(start)) + lane,), within
+
+
+def _may_overrun_row(
+    op: Op, touch: Touch, view: View, start: list[Form], shape: tuple[int | None, ...]
+) -> bool:
+    """Return whether a plain vector access may pass the end of a row, and so reach the next."""
+    footprint = touch.footprint
+    if footprint.shape != "lanes" or op.group(footprint.mask) or len(shape) != 1 or len(start) < 2:
+        return False
+    last, row = start[-1].range[1], view.sizes[-1].value if view.sizes else None
+    return last is not None and row is not None and last + (shape[0] or 0) > row
 
 
 def _vector(op: Op, touch: Touch, view: View, start: list[Form], frame: Frame) -> Elements:
     footprint = touch.footprint
-    shape = op.group(footprint.extent)[0].type.shape
+    vector = op.group(footprint.extent)[0].type
+    shape = vector.shape
     element = touch.target.type.element if touch.target else None
     if shape is None or element is None:
         return _somewhere(view, frame)
@@ -115,19 +134,23 @@ def _vector(op: Op, touch: Touch, view: View, start: list[Form], frame: Frame) -
     axes = _vector_axes(op, len(start), len(shape))
     if axes is None:
         return _somewhere(view, frame)
+    if _may_overrun_row(op, touch, view, start, shape):
+        return _consecutive(view, start, constant(shape[0] or 0), frame)
     in_bounds = op.attributes.get("in_bounds") or ()
     lanes: dict[int, Form] = {}
     condition = TRUE
-    for position, (axis, size) in enumerate(zip(axes, shape, strict=True)):
+    counts = _lane_counts(vector, frame)
+    for position, (axis, count) in enumerate(zip(axes, counts, strict=False)):
         if axis is None:
             continue
-        lanes[axis], within = frame.algebra.lane(_lane_count(size, frame), axis)
+        lanes[axis], within = frame.algebra.lane(count, axis)
         start[axis] += lanes[axis]
         condition &= within
         is_promised = position < len(in_bounds) and in_bounds[position]
         if footprint.shape == "transfer" and not is_promised and view.sizes:
             condition &= at_least(view.sizes[axis] - 1, start[axis])
-    for mask in op.group(footprint.mask):
+    wrapper = op.parent.operands[:1] if op.parent and op.parent.name == "vector.mask" else ()
+    for mask in (*wrapper, *op.group(footprint.mask)):
         condition &= _is_enabled(mask, [lanes[axis] for axis in sorted(lanes)], frame)
     return view, tuple(start), condition
 
@@ -145,10 +168,13 @@ def _vector_axes(op: Op, rank: int, vector_rank: int) -> list[int | None] | None
     )
 
 
-def _lane_count(size: int | None, frame: Frame) -> Form:
-    if size is not None:
-        return constant(size)
-    return frame.algebra.atom("unknown", "a scalable vector's length", PRIVATE, (1, None)).form
+def _lane_counts(vector: Type, frame: Frame) -> list[Form]:
+    scalable = [frame.algebra.vscale() * int(n) for n in re.findall(r"\[\s*(\d+)", vector.text)]
+    shape = vector.shape or ()
+    if len(scalable) != shape.count(None):
+        unknown = (frame.algebra.atom("unknown", "a vector's length", PRIVATE) for _ in shape)
+        scalable = [atom.form for atom in unknown]
+    return [scalable.pop(0) if size is None else constant(size) for size in shape]
 
 
 def _is_enabled(mask: Value, lanes: Sequence[Form], frame: Frame) -> Condition:

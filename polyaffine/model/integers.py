@@ -50,6 +50,8 @@ def evaluate(op: Op, frame: Frame) -> Sequence[Term] | None:
     """Return the results of `op`, which are integers, or None if they are not modelled."""
     if op.name in _AFFINE_OPS:
         return _AFFINE_OPS[op.name](op, frame)
+    if op.name == "vector.vscale":
+        return [frame.algebra.vscale()]
     name = arith_name(op)
     if name is None or not all(value.type.is_integral for value in op.operands):
         return None
@@ -138,7 +140,8 @@ def _binary(name: str, op: Op, frame: Frame, width: int) -> Form | None:
             return _ring(algebra.product, a, power, op, frame)
         if name == "shrsi":
             return algebra.floordiv(a, power)
-        return bits.signed(algebra.floordiv(bits.unsigned(a, width), power), width)
+        shifted = algebra.floordiv(bits.unsigned(a, width), power)
+        return shifted if a.is_within(0) else bits.signed(shifted, width)
     if name in ("addi", "subi", "muli"):
         ring = {"addi": operator.add, "subi": operator.sub, "muli": algebra.product}
         return _ring(ring[name], a, b, op, frame)
@@ -146,19 +149,21 @@ def _binary(name: str, op: Op, frame: Frame, width: int) -> Form | None:
         return _bitwise(name, a, b, frame)
     if name.endswith("ui"):
         result = _ordered(name[:-2], bits.unsigned(a, width), bits.unsigned(b, width), frame, True)
-        return None if result is None else bits.signed(result, width)
+        # Apart from a maximum, the result is no larger than `a`.
+        is_small = a.is_within(0) and (name != "maxui" or b.is_within(0))
+        return result if result is None or is_small else bits.signed(result, width)
     return _ordered(name[:-2], a, b, frame, False) if name.endswith("si") else None
 
 
 def _ring(combine: Callable[[Form, Form], Form], a: Form, b: Form, op: Op, frame: Frame) -> Form:
     width, flags, bits = op.results[0].type.width, _flags(op), frame.bits
-    if "nsw" in flags and width < 64:
+    if "nsw" in flags:
         result = combine(a, b)
         is_huge = any(abs(k) >> 64 for _, k in result.terms) or abs(result.constant) >> 64
         return bits.wrap(result, width) if is_huge else result
     if "nuw" in flags and width < 64:
         return bits.signed(combine(bits.unsigned(a, width), bits.unsigned(b, width)), width)
-    return bits.wrap(combine(a, b), width)
+    return bits.wrap(combine(a, b), width, is_index=op.results[0].type.kind == "index")
 
 
 def _bitwise(name: str, a: Form, b: Form, frame: Frame) -> Form:

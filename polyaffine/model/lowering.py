@@ -13,16 +13,23 @@ from polyaffine.ir.loops import LOOPS, SEQUENTIAL_LOOPS
 from polyaffine.ir.nodes import Block, Op, Region
 from polyaffine.memory.buffers import Buffers
 from polyaffine.memory.effects import called_body
+from polyaffine.memory.origins import BRANCHES
 from polyaffine.model import calls
 from polyaffine.model.accesses import Recorder
 from polyaffine.model.bounds import bind_variables, dimensions, repeats
 from polyaffine.model.carried import bind_carried
-from polyaffine.model.control_flow import block_order, region_conditions
+from polyaffine.model.control_flow import (
+    after_assertion,
+    block_order,
+    record_exits,
+    region_conditions,
+)
 from polyaffine.model.frames import Frame
 from polyaffine.model.machine_integers import MachineIntegers
 from polyaffine.model.memrefs import Memrefs
 from polyaffine.model.nests import Function, Loop, Scope
 from polyaffine.model.results import bind_choice, bind_results
+from polyaffine.model.terms import TRUE, Condition
 from polyaffine.model.transfers import WAITS, record_wait
 
 _Walk: TypeAlias = Iterator["_Walk"]
@@ -77,9 +84,17 @@ class _Lowering:
         self._algebra.op = entry.ops[-1] if entry.ops else region.op
         if has_cycle:
             scope = self._repeated(self._algebra.op, scope)
+            for block in others:
+                yield self._block(block, frame, self._perhaps(scope))
+            return
+        entries: dict[Block, Condition] = {}
+        record_exits(entry, TRUE, frame, entries)
         for block in others:
-            is_reached = self._algebra.maybe(len(scope.dimensions))
-            yield self._block(block, frame, scope.guarded(is_reached))
+            yield self._block(block, frame, scope.guarded(entries[block]))
+            record_exits(block, entries[block], frame, entries)
+
+    def _perhaps(self, scope: Scope) -> Scope:
+        return scope.guarded(self._algebra.maybe(len(scope.dimensions)))
 
     def _repeated(self, op: Op, scope: Scope) -> Scope:
         return scope.inside(repeats(op, self._algebra, len(scope.dimensions) + 1))
@@ -96,6 +111,8 @@ class _Lowering:
                 yield self._call(op, function, frame, scope)
             else:
                 self._leaf(op, frame, scope)
+                if op.name == "cf.assert":
+                    scope = after_assertion(op, frame, scope)
 
     def _leaf(self, op: Op, frame: Frame, scope: Scope) -> None:
         if op.results and op.results[0].type.kind != "float":
@@ -127,12 +144,17 @@ class _Lowering:
             inside = self._repeated(op, scope)
             for region in op.regions:
                 # Regions may run in any order, and only some of them in any one repeat.
-                is_chosen = self._algebra.maybe(len(inside.dimensions))
-                yield self._region(region, frame, inside.guarded(is_chosen))
+                yield self._region(region, frame, self._perhaps(inside))
+                if op.name == "scf.while" and region is op.regions[0] and op.body.yielded:
+                    inside = inside.guarded(frame.condition(op.body.yielded[0]))
             return
         for region, condition in zip(op.regions, conditions, strict=False):
             yield self._region(region, frame, scope.guarded(condition))
-        if op.results and all(len(region.blocks) == 1 for region in op.regions):
+        if (
+            op.results
+            and op.name in BRANCHES
+            and all(len(region.blocks) == 1 for region in op.regions)
+        ):
             self._algebra.op = op
             yielded = (region.blocks[0].yielded for region in op.regions)
             bind_choice(op, list(zip(conditions, yielded, strict=False)), frame, self._memrefs)
@@ -154,6 +176,9 @@ class _Lowering:
             self._algebra.op = op
             bind_carried(op, loop.dimensions[0], frame, self._memrefs, results=True)
 
+    def _novelties(self) -> int:
+        return self._algebra.unknowns + len(self._memrefs.roots)
+
     def _call(self, call: Op, function: Op, caller: Frame, scope: Scope) -> _Walk:
         if not caller.calls:
             self._expansions = calls.Expansions()
@@ -163,11 +188,14 @@ class _Lowering:
             return
         frame = calls.bind_arguments(call, function, caller, self._memrefs)
         key = calls.signature(function, frame, scope)
-        earlier = expansions.find(key)
-        if earlier is None:
-            first = len(accesses)
-            expansions.count(function)
-            yield self._region(function.regions[0], frame, scope)
-            expansions.remember(key, call, calls.Expansion(frame, accesses[first:]))
-        walked = earlier.frame if earlier else frame
-        calls.bind_returned(call, function, caller, walked, self._memrefs, is_shared=bool(earlier))
+        if earlier := expansions.find(key):
+            calls.bind_returned(
+                call, function, caller, earlier.frame, self._memrefs, is_shared=True
+            )
+            return
+        first, novelties = len(accesses), self._novelties()
+        expansions.count(function)
+        yield self._region(function.regions[0], frame, scope)
+        calls.bind_returned(call, function, caller, frame, self._memrefs, is_shared=False)
+        expansion = calls.Expansion(frame, accesses[first:])
+        expansions.remember(key, call, expansion, is_fresh=self._novelties() > novelties)

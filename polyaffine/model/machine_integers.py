@@ -17,12 +17,12 @@ class MachineIntegers:
         self._unsigned: dict[tuple[Form, int], Form] = {}
         self._unwrapped: dict[tuple[Form, int], Form] = {}
 
-    def wrap(self, form: Form, width: int) -> Form:
+    def wrap(self, form: Form, width: int, *, is_index: bool = True) -> Form:
         """Return the signed reading of the low `width` bits of `form`."""
         half = 1 << width - 1
         if form.is_within(-half, half - 1):
             return form
-        if width >= 64 and None in form.range and _is_moderate(form):
+        if width >= 64 and None in form.range and _is_moderate(form, 48 if is_index else 24):
             return form
         # Only the residue matters, so a chain of wrapping ops needs one remainder, not a tower.
         residue = constant(form.constant)
@@ -44,7 +44,7 @@ class MachineIntegers:
             return form
         if width < 64:
             return self._algebra.mod(form, constant(1 << width))
-        return self._algebra.select(at_least(form), form, form + (1 << width))
+        return self._algebra.unsigned(form, width)
 
     def signed(self, natural: Form, width: int) -> Form:
         """Return the signed reading of `natural`, which is known to fit in `width` bits."""
@@ -56,6 +56,8 @@ class MachineIntegers:
         return form
 
 
-def _is_moderate(form: Form) -> bool:
+def _is_moderate(form: Form, bits: int) -> bool:
     """Return whether `form` can be taken not to overflow. A factor such as a hash's cannot."""
-    return all(abs(factor) < 1 << 48 for _, factor in form.terms) and abs(form.constant) <= 1 << 63
+    return (
+        all(abs(factor) < 1 << bits for _, factor in form.terms) and abs(form.constant) <= 1 << 63
+    )

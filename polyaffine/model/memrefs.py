@@ -71,9 +71,7 @@ class Memrefs:
         addresses.space = Space("address", buffer.name, level)
         view = addresses.copy()
         view.sizes, view.space = sizes, None
-        view.is_injective = not (
-            is_overlapping(value.type) or self._buffers.is_passed_overlapping(buffer)
-        )
+        view.is_injective = not self._may_repeat_elements(buffer, value)
         if view.is_injective:
             view.space = Space("buffer", buffer.name, level)
         if sizes is not None and is_row_major(value.type):
@@ -89,6 +87,11 @@ class Memrefs:
         if view.step:
             view.parent = view.addresses = addresses
         return view
+
+    def _may_repeat_elements(self, buffer: Buffer, value: Value) -> bool:
+        if buffer.kind == "parameter" and not self._buffers.flow.calls:
+            return is_overlapping(value.type)
+        return self._buffers.overlap.may_repeat_elements(value)
 
     def _root_sizes(self, buffer: Buffer, value: Value, frame: Frame) -> Subscripts | None:
         op, shape = value.op, value.type.shape
@@ -106,11 +109,7 @@ class Memrefs:
         followed = [view for view in views if view and _has_rank_of(view, value)]
         if len(followed) == len(sources):
             return followed
-        unplaced = self._somewhere_in(value, frame, [(v.buffer, v.instance) for v in sources])
-        if op.name == "memref.reinterpret_cast" or not all(v.is_injective for v in sources):
-            for view in unplaced if not is_row_major(value.type) else ():
-                view.space, view.is_injective = None, False
-        return unplaced
+        return self._somewhere_in(value, frame, [(v.buffer, v.instance) for v in sources])
 
     def _promised(self, source: View, value: Value, frame: Frame) -> View:
         siblings = (frame.views.get(result) for result in value.owner.results)
@@ -135,7 +134,10 @@ class Memrefs:
             if is_settled(leaf):
                 found += [(view.buffer, view.instance) for view in frame.views[leaf]]
             else:
-                made = self._generation(value, frame) if owner.defines_inside(leaf) else ()
+                is_new = origin(leaf, self._table).kind == "allocation" and owner.defines_inside(
+                    leaf
+                )
+                made = self._generation(value, frame) if is_new else ()
                 found.append((self._buffers.named_by(leaf, frame.calls or None), made))
         return found
 
@@ -158,29 +160,12 @@ class Memrefs:
         if len(distinct) > _MOST_ALTERNATIVES:
             distinct = [(Buffer("any", value, value.label), ())]
         sizes, level = sizes_from_type(value, frame), frame.depth(value)
-        layout = strided_layout(value.type)
-        is_injective = not is_overlapping(value.type) and (
-            is_row_major(value.type)
-            or (layout is not None and None not in layout.strides)
-            or not self._may_repeat_elements(value)
-        )
+        is_injective = not self._buffers.overlap.may_repeat_elements(value)
         space = Space("view", value.label, level) if is_injective else None
         views = [View(buffer, instance, sizes, level) for buffer, instance in distinct]
         for view in views:
             view.space, view.is_injective = space, is_injective
         return views
-
-    def _may_repeat_elements(self, value: Value) -> bool:
-        def is_suspect(other: Value) -> bool:
-            op = other.op
-            if op and op.name == "memref.subview":
-                return any(stride < 1 for stride in op.attributes["static_strides"])
-            return op is not None and op.name == "memref.reinterpret_cast"
-
-        return any(
-            is_suspect(leaf) or is_overlapping(leaf.type)
-            for leaf in leaves(value, self._table, is_suspect)
-        )
 
     def size(self, value: Value, axis: int, frame: Frame) -> Form | None:
         """Return the size of `value` along `axis`, or None if it is not known."""

@@ -1,0 +1,56 @@
+"""Which memref values may break the rule that a layout is injective."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from polyaffine.ir.nodes import Op, Value
+from polyaffine.memory.flow import Flow
+from polyaffine.memory.layouts import is_overlapping, is_row_major, may_overlap
+from polyaffine.memory.origins import origin
+
+_ANY_SIZE = 1 << 64
+
+
+class Overlap:
+    """A value is taken to be injective unless its type, or an op that we can see, casts doubt."""
+
+    def __init__(self, flow: Flow) -> None:
+        self._flow = flow
+
+    def may_repeat_elements(self, value: Value) -> bool:
+        if is_row_major(value.type):
+            return False
+        return is_overlapping(value.type) or value in self._doubtful
+
+    @cached_property
+    def _doubtful(self) -> set[Value]:
+        flow = self._flow
+        memrefs = [value for value in flow.values() if value.type.kind == "memref"]
+        sources = [v for v in memrefs if is_overlapping(v.type) or (v.op and _may_repeat(v.op))]
+        if any(map(flow.escapes, sources)):
+            sources += [v for v in memrefs if origin(v, flow.table).kind == "foreign"]
+        return set(flow.derived(*sources))
+
+
+def _may_repeat(op: Op) -> bool:
+    """Return whether `op` makes a view whose strides are not plainly far enough apart."""
+    if op.name not in ("memref.reinterpret_cast", "memref.subview"):
+        return False
+    sizes, strides = (
+        [_literal(entry) for entry in op.mixed(f"static_{name}", name)]
+        for name in ("sizes", "strides")
+    )
+    if op.name == "memref.subview":
+        return any(isinstance(stride, Value) or stride == 0 for stride in strides)
+    known = [stride for stride in strides if isinstance(stride, int)]
+    if len(known) == len(strides):
+        return may_overlap([n if isinstance(n, int) else _ANY_SIZE for n in sizes], known)
+    is_dense_matrix = len(sizes) == 2 and strides == [sizes[1], 1]
+    return not (is_dense_matrix or is_row_major(op.results[0].type))
+
+
+def _literal(entry: int | Value) -> int | Value:
+    op = entry.op if isinstance(entry, Value) else None
+    number = op.attributes.get("value") if op and op.name == "arith.constant" else None
+    return number if isinstance(number, int) else entry
