@@ -38,12 +38,8 @@ function dependenceTable(loop, figure, reveal) {
     return html("tr", { class: classes({ own }), tabindex: 0, ...events }, cells.map((text) => html("td", {}, text)));
   });
   const headings = ["Kind", "On", "Lines", "Carried by", "Distance", ""];
-  return html(
-    "table",
-    {},
-    html("thead", {}, html("tr", {}, headings.map((text) => html("th", {}, text)))),
-    html("tbody", {}, rows),
-  );
+  const head = html("thead", {}, html("tr", {}, headings.map((text) => html("th", {}, text))));
+  return html("div", { class: "scroller" }, html("table", {}, head, html("tbody", {}, rows)));
 }
 
 function refusal(verb, picture) {
@@ -58,18 +54,19 @@ function loopDetail(file, loop, width, reveal) {
   const { space, pipeline, limits } = loop;
   const figure = space.refusal ? null : spaceFigure(space, file.plots[space.plot]);
   const chart = () => (pipeline.refusal ? refusal("scheduled", pipeline) : pipelineFigure(pipeline, width, reveal));
+  const place = html("small", {}, `${file.name.split("/").at(-1)}:${loop.line}`);
   return present([
-    html("h2", {}, badge(loop.verdict), html("code", {}, loop.title), html("small", {}, `line ${loop.line}`)),
+    html("h2", {}, badge(loop.verdict), html("code", {}, loop.title), place),
     html("p", { class: "reason" }, loop.reason),
     evidence(loop).map((entry) => quotation(file, entry, reveal)),
     loop.when && html("p", { class: "when" }, "parallel when ", html("code", {}, loop.when)),
     section("Iteration space", "", figure?.element ?? refusal("drawn", space)),
-    pipeline && section("Pipeline", "on the default machine", chart()),
     section(
       "Dependences",
       loop.dependences.length ? "distance is later minus earlier, outermost loop first" : "",
       limits.length > 0 && html("p", { class: "aside limits" }, limits.join(" "), " 'polyaffine deps' lists them all."),
       dependenceTable(loop, figure, reveal),
     ),
+    pipeline && section("Pipeline", "on the default machine", chart()),
   ]);
 }

@@ -26,8 +26,12 @@ function classes(flags) {
   return Object.keys(flags).filter((name) => flags[name]).join(" ");
 }
 
+function numeral(count) {
+  return count.toLocaleString("en");
+}
+
 function counted(count, noun) {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${numeral(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 function range(count) {

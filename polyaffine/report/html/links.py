@@ -39,7 +39,7 @@ class Link(NamedTuple):
 
     @property
     def exact(self) -> bool:
-        return self.dependence.exact if self.dependence else self.condition.vagueness <= 0
+        return self.dependence is None or self.dependence.exact
 
     @property
     def carrier(self) -> Dimension | None:

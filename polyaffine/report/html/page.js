@@ -18,7 +18,7 @@ function filterButtons(verdicts, entries, filter) {
   const counts = verdicts.map((verdict) => [verdict, entries.filter((e) => e.loop.verdict === verdict).length]);
   return [
     button("all", counted(entries.length, "loop")),
-    ...counts.filter(([, n]) => n).map(([verdict, n]) => button(verdict, `${n.toLocaleString("en")} ${verdict}`)),
+    ...counts.filter(([, n]) => n).map(([verdict, n]) => button(verdict, `${numeral(n)} ${verdict}`)),
   ];
 }
 
@@ -44,7 +44,7 @@ function showAnalysis(data) {
   function choose(entry) {
     if (!entry) return;
     listing.select(entry);
-    position.textContent = `${shown.indexOf(entry) + 1} of ${shown.length}`;
+    position.textContent = `${numeral(shown.indexOf(entry) + 1)} of ${numeral(shown.length)}`;
     const reveal = (lines) => listing.reveal(lines);
     detail.replaceChildren(...loopDetail(entry.file, entry.loop, detail.clientWidth - 56, reveal));
     detail.scrollTop = 0;

@@ -19,14 +19,15 @@ function packedOps(pipeline, scale) {
 }
 
 function opBar(op, [x, y], cycle, reveal) {
-  const label = op.name.split(".").at(-1).slice(0, Math.floor((op.width - 3) / 6.1));
+  const name = op.name.split(".").at(-1);
+  const label = [name, name.slice(0, 1)].find((text) => 6.1 * text.length + 3 <= op.width);
   const when = `starts in cycle ${cycle}, takes ${op.latency}`;
   return svg(
     "g",
     { class: classes({ op: true, critical: op.isCritical }), click: () => reveal([op.line]) },
     svg("title", {}, `${op.name} (line ${op.line}): ${when}`),
     svg("rect", { x: x + 0.5, y, width: op.width - 1, height: CHART.lane - 2, rx: 2 }),
-    label.length > 1 && svg("text", { x: x + op.width / 2, y: y + 11, class: "middle" }, label),
+    label && svg("text", { x: x + op.width / 2, y: y + 11, class: "middle" }, label),
   );
 }
 
@@ -91,6 +92,6 @@ function pipelineFigure(pipeline, width, reveal) {
       `The recurrences need II ${bounds[0]} and the resources II ${bounds[1]}.`,
     ),
     pipeline.ops.length > 0 && pipelineChart(pipeline, width, reveal),
-    html("figcaption", {}, legend, [pipeline.reason, ...pipeline.hints].map((text) => html("p", {}, text))),
+    html("figcaption", {}, legend, pipeline.remarks.map((text) => html("p", {}, text))),
   );
 }

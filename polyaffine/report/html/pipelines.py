@@ -32,13 +32,15 @@ def loop_pipeline(graph: Graph, loop: Loop) -> dict[str, Any] | None:
 
 def pipeline(schedule: Schedule) -> dict[str, Any]:
     cycle = schedule.critical_cycle
+    remarks = [f"critical cycle: {schedule.describe(cycle)}"] if cycle else []
+    if schedule.limited_by != "recurrence":
+        remarks.insert(0, schedule.reason)
     return {
         "ii": schedule.ii,
         "stages": schedule.stages,
         "optimal": schedule.optimal,
         "bounds": [schedule.rec_mii, schedule.res_mii],
-        "reason": schedule.reason,
-        "hints": schedule.hints,
+        "remarks": [*remarks, *schedule.hints],
         "ops": [[op.name, op.line, op.start, op.latency] for op in schedule.ops],
         "cycle": [[e.source, e.sink, e.distance, e.exact] for e in cycle.edges] if cycle else [],
     }

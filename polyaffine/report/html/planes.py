@@ -7,18 +7,19 @@ point stands for all that is inside it.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from polyaffine.dependence.graph import Graph
 from polyaffine.dependence.twins import Twins
-from polyaffine.dependence.witnesses import Witness
-from polyaffine.model.nests import Dimension, Loop
+from polyaffine.dependence.witnesses import Instance, Witness
+from polyaffine.model.nests import Dimension, Loop, Scope
 from polyaffine.model.systems import System
-from polyaffine.model.terms import Atom, Condition, Form, all_of, at_least, equal
+from polyaffine.model.terms import ONE, Atom, Condition, Form, all_of, at_least, equal
 from polyaffine.report.html.links import Link
 from polyaffine.report.html.windows import LENGTH, SIDE, Question
 
-_MOST_WISHES = 12
+_MOST_WISHES = 6
 
 
 class Plane(NamedTuple):
@@ -32,11 +33,13 @@ class Plane(NamedTuple):
         depth = len(own.around.dimensions)
         scopes = (loop.body, *(access.scope for access in loop.accesses))
         inner = dict.fromkeys(d for scope in scopes for d in scope.dimensions[depth + 1 :][:1])
-        fitting = [d for d in inner if _repeats(d) and (focus is None or focus.is_inside(d))]
+        partners = (d for d in inner if _repeats(d) and d.direction.level <= depth)
+        fitting = [d for d in partners if focus is None or focus.is_inside(d)]
         if fitting:
             fullest = max(fitting, key=lambda d: sum(link.is_inside(d) for link in links))
             return cls(loop, (own, fullest))
-        return cls(loop, (*filter(_repeats, own.around.dimensions[-1:]), own))
+        outer = own.around.dimensions[-1:] if own.direction.level < depth else ()
+        return cls(loop, (*filter(_repeats, outer), own))
 
     @property
     def depth(self) -> int:
@@ -46,6 +49,13 @@ class Plane(NamedTuple):
     @property
     def domain(self) -> Condition:
         return self.loop.function.context & _domain(self.axes[-1])
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether what is fixed decides which points run."""
+        bounds = [form for axis in self.axes for form in (*axis.lowers, *axis.uppers)]
+        levels = [form.vagueness for form in bounds] + [axis.step.level for axis in self.axes]
+        return max(*levels, all_of(self.axes[-1].around.guards).vagueness) <= self.depth
 
     def shows(self, link: Link) -> bool:
         """Return whether `link` joins different points."""
@@ -71,19 +81,24 @@ class Plane(NamedTuple):
         if focus:
             twins = graph.twins(focus.depth)
             anchoring &= twins.condition(self.domain) & focus.condition
-            anchoring &= all_of(_iterations(focus, witness, twins) if witness else ())
+            if witness:
+                anchoring &= _is_at(focus.scopes[0], witness.source)
+                anchoring &= twins.condition(_is_at(focus.scopes[1], witness.sink))
             anchors.append(sink(focus))
+        fixed = self.fixed(graph, links)
+        outer = {d.atom: d.direction for d in self.axes[0].around.dimensions}
         return Question(
             self.domain,
             axes,
-            tuple(atom.form for atom in self.fixed(graph, links)),
+            tuple(atom.form for atom in fixed),
+            (*(d.direction for d in self.axes), *(outer.get(atom, ONE) for atom in fixed)),
             anchoring,
             tuple(anchors),
-            tuple(self._wishes(links))[:_MOST_WISHES],
+            tuple(islice(self._wishes(links), _MOST_WISHES)) if fixed else (),
             tuple((link.condition, sink(link)) for link in links),
         )
 
-    def _wishes(self, links: Sequence[Link]) -> Iterator[Condition]:
+    def _wishes(self, links: Sequence[Link]) -> Iterator[tuple[Condition, ...]]:
         """Yield that the axes are long enough to fill a window, and that inner loops do run."""
         scopes = (scope for link in links for scope in link.scopes)
         inner = (d for scope in scopes for d in scope.dimensions[self.depth :])
@@ -91,16 +106,19 @@ class Plane(NamedTuple):
         for dimension in dict.fromkeys((*self.axes, *inner)):
             if dimension.is_counted and not _has_constant_bounds(dimension):
                 iteration = dimension.iteration(self.loop.function.algebra)
-                for count in (side, 2) if dimension in self.axes else (2,):
-                    reached = _domain(dimension) & at_least(iteration, count - 1)
-                    yield Twins(self.depth).condition(reached)
+                counts = (side, 2) if dimension in self.axes else (2,)
+                reached = (_domain(dimension) & at_least(iteration, n - 1) for n in counts)
+                yield tuple(map(Twins(self.depth).condition, reached))
 
 
-def _iterations(link: Link, witness: Witness, twins: Twins) -> Iterator[Condition]:
-    """Yield that the source and the sink of `link` are those of `witness`."""
-    sources, sinks = ([d.atom.form for d in s.dimensions if d.is_counted] for s in link.scopes)
-    yield from map(equal, sources, witness.source.iteration.values())
-    yield from map(equal, map(twins.form, sinks), witness.sink.iteration.values())
+def _is_at(scope: Scope, instance: Instance) -> Condition:
+    """Return that the variables of `scope` are those of `instance`."""
+    counted = (dimension for dimension in scope.dimensions if dimension.is_counted)
+    return all_of(
+        (at_least(d.direction) & equal(d.atom.form, value))
+        | (at_least(-d.direction, 1) & equal(d.atom.form, -value))
+        for d, value in zip(counted, instance.iteration.values(), strict=True)
+    )
 
 
 def _domain(dimension: Dimension) -> Condition:

@@ -41,7 +41,7 @@ function spaceLayout(space, plot) {
   const left = isFlat ? 12 : 40 + widest(plot.ticks[0]);
   const pitch = Math.max(46, widest(plot.ticks.at(-1)) + 12);
   const across = axisLayout(plot.ticks.at(-1), plot.gaps.at(-1), left + 24, pitch);
-  const down = isFlat ? { ticks: [92], gaps: [], end: 112 } : axisLayout(plot.ticks[0], plot.gaps[0], 62, 42);
+  const down = isFlat ? { ticks: [62], gaps: [], end: 88 } : axisLayout(plot.ticks[0], plot.gaps[0], 62, 42);
   const places = plot.points.map((p) => [across.ticks[p.at(-1)], down.ticks[isFlat ? 0 : p[0]]]);
   return { isFlat, left, across, down, places };
 }
@@ -49,10 +49,11 @@ function spaceLayout(space, plot) {
 function spaceAxes(space, plot, { isFlat, left, across, down }) {
   const text = (x, y, kind, content) => svg("text", { x, y, class: kind }, content);
   const name = ([variable, , own]) => [classes({ name: true, own }), `${variable} →`];
+  const baseline = isFlat ? 87 : 33;
   const top = [
     text(left + 18, 13, ...name(space.axes.at(-1))),
-    across.ticks.map((x, index) => text(x, 33, "tick middle", plot.ticks.at(-1)[index])),
-    across.gaps.map((x) => text(x, 33, "tick middle", "…")),
+    across.ticks.map((x, index) => text(x, baseline, "tick middle", plot.ticks.at(-1)[index])),
+    across.gaps.map((x) => text(x, baseline, "tick middle", "…")),
   ];
   if (isFlat) return top;
   return [
@@ -74,7 +75,7 @@ function iterationBands(space, { isFlat, left, across, down }) {
 function spaceArrow(plot, layout, { from, to }, kind) {
   const steps = plot.points[to].map((index, axis) => Math.abs(index - plot.points[from][axis]));
   const span = Math.max(...steps);
-  const bow = span > 1 ? Math.min(layout.isFlat ? 48 : 18, 6 + 5 * span) : 0;
+  const bow = span > 1 ? Math.min(layout.isFlat ? 42 : 18, 6 + 5 * span) : 0;
   return arrow(layout.places[from], layout.places[to], kind, { bow, margin: 7 });
 }
 

@@ -9,7 +9,6 @@ from polyaffine.dependence.graph import Graph
 from polyaffine.dependence.witnesses import Witness
 from polyaffine.model.budget import OverBudget
 from polyaffine.model.nests import Access, Loop
-from polyaffine.model.systems import System
 from polyaffine.report.html.links import (
     MOST_ACCESSES,
     Link,
@@ -59,7 +58,7 @@ class Spaces:
         """Return the links within a run of `loop`: `proof`, then by the depth that carries them."""
         deepest = max((len(access.scope.dimensions) for access in accesses), default=0)
         links = [
-            *value_links(self._graph, loop.dimensions[0]),
+            *(link for own in loop.dimensions for link in value_links(self._graph, own)),
             *memory_links(self._graph, loop, accesses, range(loop.depth, deepest + 1)),
         ]
         links.sort(key=lambda link: (link.carrier is None, link.depth))
@@ -68,8 +67,8 @@ class Spaces:
     def _space(
         self, loop: Loop, accesses: Sequence[Access], rows: list[Link], witness: Witness | None
     ) -> dict[str, Any]:
-        if loop.obstacle:
-            return {"refusal": loop.obstacle}
+        if loop.obstacle or not loop.dimensions:
+            return {"refusal": loop.obstacle or "it has no induction variable"}
         focus = next((link for link in rows if link.carrier in loop.dimensions), None)
         plane = Plane.of(loop, rows, focus)
         links = [*filter(plane.shows, rows), *self._context(plane, accesses)]
@@ -90,7 +89,7 @@ class Spaces:
                 for link in links
             ],
             "witnessed": witness is not None,
-            "exact": self._is_exact(plane),
+            "exact": plane.is_exact,
             "nested": any(plane.axes[-1] in a.scope.dimensions[:-1] for a in loop.accesses),
         }
 
@@ -101,11 +100,6 @@ class Spaces:
         links = [link for axis in others for link in value_links(self._graph, axis)]
         links += memory_links(self._graph, loop, accesses, range(depth, loop.depth))
         return [*filter(plane.shows, links)][:_MOST_ROWS]
-
-    def _is_exact(self, plane: Plane) -> bool:
-        """Return whether the fixed values alone decide which points run."""
-        atoms = System(plane.domain, self._graph.operations).atoms
-        return all(atom.vagueness <= plane.depth for atom in atoms)
 
     def _plot(self, question: Question, loop: Loop) -> tuple[int, list[int]] | None:
         """Return the position of the answer in `plots`, and the values that it fixes."""
@@ -119,11 +113,7 @@ class Spaces:
 
 
 def _plot_data(found: Window) -> dict[str, Any]:
-    """A point is given by its positions among the ticks, which are text: JavaScript would round."""
-    return {
-        "ticks": [list(map(str, along)) for along in found.ticks],
-        "gaps": found.gaps,
-        "points": [list(map(list.index, found.ticks, point)) for point in found.points],
-        "anchors": found.anchors,
-        "arrows": found.arrows,
-    }
+    # Ticks are text, since JavaScript would round a large integer.
+    ticks = [list(map(str, along)) for along in found.ticks]
+    parts = "gaps", "points", "anchors", "arrows"
+    return {"ticks": ticks, **{part: getattr(found, part) for part in parts}}

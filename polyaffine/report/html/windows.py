@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import reduce
-from itertools import islice
+from contextlib import suppress
+from functools import cache, reduce
+from itertools import islice, pairwise, starmap
+from operator import mul
 from typing import NamedTuple
 
 import islpy as isl
@@ -30,22 +32,26 @@ class Question(NamedTuple):
     axes: tuple[Form, ...]
     #: The parameters and outer iterations, each of which gets one value.
     fixed: tuple[Form, ...]
+    #: For each of `axes` and then of `fixed`: negative if the user's variable is its negative.
+    directions: tuple[Form, ...]
     #: The window holds `anchors`, which are points, as they are in one solution of `anchoring`.
     anchoring: Condition
     anchors: tuple[tuple[Form, ...], ...]
-    #: What that solution should satisfy too, where it can. Earlier ones matter more.
-    wishes: tuple[Condition, ...]
+    #: That solution also satisfies the first condition of each wish that it can.
+    wishes: tuple[tuple[Condition, ...], ...]
     #: For each link, its condition and the coordinates of its sink.
     links: tuple[tuple[Condition, tuple[Form, ...]], ...]
 
 
 class Window(NamedTuple):
-    #: The value of each of the question's `fixed`.
+    #: The user's value of each of the question's `fixed`.
     values: list[int]
-    #: For each axis the values shown, and the positions among them before which some are left out.
+    #: For each axis, the user's values in the order in which they run.
     ticks: list[list[int]]
+    #: For each axis, the positions among its ticks before which values are left out.
     gaps: list[list[int]]
-    points: list[tuple[int, ...]]
+    #: A point is a position among the ticks of each axis.
+    points: list[list[int]]
     #: Positions in `points`: of each anchor, and of each link's sources and sinks.
     anchors: list[int]
     arrows: list[list[tuple[int, int]]]
@@ -58,52 +64,58 @@ def window(question: Question, function: Function, operations: int) -> Window | 
         return None
     values = [form.at(solution) for form in question.fixed]
     anchors = [tuple(form.at(solution) for form in anchor) for anchor in question.anchors]
-    fixing = all_of(map(equal, question.fixed, values))
+    fixing, rank = all_of(map(equal, question.fixed, values)), len(question.axes)
 
     def solutions(condition: Condition, forms: Sequence[Form]) -> isl.Set:
         system = System(condition & fixing, operations)
-        return to_map(
-            system & _products(system, question, solution), function, (), forms, ()
-        ).range()
+        system &= _products(system, solution, question.axes[0].level)
+        return to_map(system, function, (), forms, ()).range()
 
     with budget(operations):
         space = solutions(question.domain, question.axes)
         ticks = _ticks(space, anchors)
-        shown = reduce(lambda part, axis: _among(part, *axis), enumerate(ticks), space).coalesce()
         gaps = [list(_gaps(_line(space, axis), along)) for axis, along in enumerate(ticks)]
-        points = _points(shown)
-    position, rank = {point: number for number, point in enumerate(points)}, len(ticks)
-    arrows = {}
-    for condition, sink in dict.fromkeys(question.links):
+        frame = reduce(isl.Set.flat_product, map(_intervals, ticks, gaps))
+        position = {point: number for number, point in enumerate(_points(space & frame))}
+
+    @cache
+    def arrows(condition: Condition, sink: tuple[Form, ...]) -> list[tuple[int, int]]:
         with budget(operations):
-            pairs = solutions(condition, (*question.axes, *sink)) & shown.flat_product(shown)
-            arrows[condition] = [(position[p[:rank]], position[p[rank:]]) for p in _points(pairs)]
-    joined = [arrows[condition] for condition, _ in question.links]
-    return Window(values, ticks, gaps, points, [position[anchor] for anchor in anchors], joined)
+            pairs = _points(solutions(condition, question.axes + sink) & frame.flat_product(frame))
+        ends = ((pair[:rank], pair[rank:]) for pair in pairs)
+        return [(position[a], position[b]) for a, b in ends if a in position and b in position]
+
+    signs = [-1 if form.at(solution) < 0 else 1 for form in question.directions]
+    return Window(
+        list(map(mul, signs[rank:], values)),
+        [[signs[axis] * value for value in along] for axis, along in enumerate(ticks)],
+        gaps,
+        [list(map(list.index, ticks, point)) for point in position],
+        [position[anchor] for anchor in anchors],
+        list(starmap(arrows, question.links)),
+    )
 
 
 def _solution(question: Question, function: Function, operations: int) -> Point | None:
-    plain = roomy = System(question.anchoring, operations, question.fixed)
+    plain = roomy = System(question.anchoring, operations, question.fixed + question.directions)
     context = System(function.context, operations)
-    try:
+    # A window that gets no wish is less full, but no less true.
+    with suppress(OverBudget):
         for wish in question.wishes:
-            if not (granted := roomy & wish).is_empty():
-                roomy = granted
+            roomy = next((both for part in wish if not (both := roomy & part).is_empty()), roomy)
         if (solution := realize(context, roomy, Scope(), function)) is not None:
             return solution
-    except OverBudget:
-        pass  # The window will be less full, but no less true.
     return realize(context, plain, Scope(), function)
 
 
-def _products(system: System, question: Question, solution: Point) -> Condition:
-    """Return the definitions of the products that become linear once a factor is fixed."""
+def _products(system: System, solution: Point, level: int) -> Condition:
+    """Return the products that are linear once the atoms below `level` are as in `solution`."""
     return all_of(
         equal(atom.form, other * factor.at(solution))
         for atom in system.atoms
         if atom.compute is int.__mul__
         for factor, other in (atom.operands, atom.operands[::-1])
-        if all(part.form in question.fixed for part, _ in factor.terms)
+        if factor.level < level and all(part in solution for part, _ in factor.terms)
     )
 
 
@@ -154,6 +166,13 @@ def _gaps(line: isl.Set, ticks: list[int]) -> Iterator[int]:
     for position, value in enumerate(ticks, 1):
         if next(_beyond(line, value, 1), value) not in ticks:
             yield position
+
+
+def _intervals(ticks: list[int], gaps: list[int]) -> isl.Set:
+    """Return the integers that lie on or between `ticks`, other than across a gap."""
+    runs = pairwise(sorted({0, *gaps, len(ticks)}))
+    pieces = "; ".join(f"[{ticks[first]}:{ticks[end - 1]}]" for first, end in runs)
+    return isl.Set(f"{{ {pieces} }}")
 
 
 def _line(space: isl.Set, axis: int) -> isl.Set:
