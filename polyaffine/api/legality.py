@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class LegalityQuestions:
-    """Each answer is true only if it is `legal`. A request that fits no loops here is an `Error`."""
+    """An answer is true only if it is `legal`. A request that does not fit the nest raises."""
 
     _graph: Graph
     _loop: nests.Loop

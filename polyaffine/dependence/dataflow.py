@@ -102,6 +102,9 @@ class _Analysis:
                     result.live_out.extend(self._live_out(access))
             except OverBudget as failure:
                 self._give_up(access, str(failure))
+            except isl.Error:
+                # On a few relations with many divisions, isl fails a check of its own.
+                self._give_up(access, "isl's flow analysis failed on these relations")
         return result
 
     def _read(self, read: Access) -> None:
