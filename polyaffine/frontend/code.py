@@ -142,7 +142,6 @@ class Code:
 
     def load(self, element: Value, label: str) -> Value:
         name = self.writer.load(f"memref.load {_address(element)}", label)
-        self.writer.labels[name] = self.writer.labels[name] or label
         return element._replace(name=name, kind=Kind(element.kind.element), row=())
 
     def store(self, value: Value, element: Value, label: str) -> None:

@@ -26,17 +26,14 @@ class Expressions:
         self._numbers = code.numbers
 
     def value(self, node: ast.expr) -> Value:
-        code = self._code
-        with code.writer.at(node):
-            value = self._modelled(node) or self._unmodelled(node)
-        if code.writer.labels.get(value.name) == "":
-            code.writer.labels[value.name] = code.file.excerpt(node)
-        return value
+        with self._code.writer.at(node):
+            return self._modelled(node) or self._unmodelled(node)
 
     def condition(self, node: ast.expr) -> Value:
         if isinstance(node, ast.BoolOp):
             return self._short_circuit(node.op, [partial(self.condition, v) for v in node.values])
-        return self._code.truth(self.value(node))
+        with self._code.writer.at(node):
+            return self._code.truth(self.value(node))
 
     def _modelled(self, node: ast.expr) -> Value | None:
         code, numbers = self._code, self._numbers
@@ -132,14 +129,21 @@ class Expressions:
         right = self.value(node.comparators[position])
         if left.rank or right.rank:
             return self._on_arrays(left, right)
-        for counter, other in ((left, right), (right, left)):
-            is_counter = counter.kind.element == INTEGER and self._numbers.known(counter) is None
-            if is_counter and other in self._variables.parameters:
-                self._code.guesses.want_integer(other)
+        self._compared(node, left, right)
         holds = self._numbers.compare(type(node.ops[position]), left, right)
         if position + 1 == len(node.ops):
             return holds
         return self._choose(holds, lambda: self._chain(right, node, position + 1), lambda: holds)
+
+    def _compared(self, node: ast.Compare, *sides: Value) -> None:
+        """Take the `k` of `i + k < n` for an integer, since it stands beside one."""
+        names = [name for side in (node.left, *node.comparators) for name in _terms(side)]
+        terms = [value for name in names if (value := self._variables.read(name))]
+        known = self._numbers.known
+        if any(v.kind == Kind(INTEGER) and known(v) is None for v in (*sides, *terms)):
+            for value in terms:
+                if value in self._variables.parameters:
+                    self._code.guesses.want_integer(value)
 
     def _size(self, array: Value, axis: int | None) -> Value | None:
         if axis is None:
@@ -227,6 +231,14 @@ class Expressions:
 def shape_of(node: ast.expr) -> ast.expr | None:
     """Return the `A` of `A.shape`."""
     return node.value if isinstance(node, ast.Attribute) and node.attr == "shape" else None
+
+
+def _terms(node: ast.expr) -> list[str]:
+    """Return the variables that `node` adds up, or divides with a remainder."""
+    match node:
+        case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mod() | ast.FloorDiv(), right):
+            return _terms(left) + _terms(right)
+    return [node.id] if isinstance(node, ast.Name) else []
 
 
 def _is_no_axis(part: ast.expr) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from polyaffine.frontend.scopes import DEFINITIONS, assigned, bound_name, mentioned, own_nodes
@@ -59,9 +59,9 @@ class Liveness:
         if isinstance(node, ast.For):
             parts = _plain(node.iter), self.iteration(node), self.block(node.orelse)
             return Use(frozenset().union(*(part.exposed for part in parts)))
-        if isinstance(node, ast.While):
-            parts = _plain(node.test), self.block(node.body), self.block(node.orelse)
-            return Use(frozenset().union(*(part.exposed for part in parts)))
+        if inner := blocks(node):
+            uses = *map(_plain, _headings(node)), *map(self.block, inner)
+            return Use(frozenset().union(*(use.exposed for use in uses)))
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
             return _plain(node)
         return Use(frozenset(mentioned(node)))
@@ -70,6 +70,15 @@ class Liveness:
 def _plain(node: ast.AST) -> Use:
     loads = {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and not bound_name(n)}
     return Use(frozenset(loads.intersection(mentioned(node))), frozenset(assigned([node])))
+
+
+def _headings(node: ast.AST) -> Iterator[ast.AST]:
+    """Yield the parts of a compound statement that are in none of its blocks."""
+    for part in ast.iter_child_nodes(node):
+        if isinstance(part, ast.ExceptHandler | ast.match_case):
+            yield from _headings(part)
+        elif not isinstance(part, ast.stmt):
+            yield part
 
 
 def early_exit(loop: ast.For) -> ast.stmt | None:

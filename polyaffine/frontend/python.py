@@ -14,7 +14,7 @@ from typing import Any
 from polyaffine.frontend.code import Code, arrow, typed
 from polyaffine.frontend.scopes import FUNCTIONS, Scope
 from polyaffine.frontend.statements import Statements
-from polyaffine.frontend.text import Line, PythonFile, Translation, symbol
+from polyaffine.frontend.text import Labels, Line, PythonFile, Translation, symbol
 from polyaffine.frontend.values import Guesses
 from polyaffine.frontend.variables import Variables
 from polyaffine.ir.module import Module
@@ -87,7 +87,7 @@ def _parse(text: str, file: str) -> tuple[PythonFile, ast.Module]:
 
 def _module(python: PythonFile, scopes: Iterable[Scope]) -> Module:
     lines: list[Line] = []
-    labels: dict[str, str] = {}
+    labels: Labels = {}
     declarations: dict[str, Line] = {}
     names: Counter[str] = Counter()
     table = STANDARD

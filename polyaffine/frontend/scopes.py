@@ -7,6 +7,7 @@ import builtins
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from types import ModuleType
 
 FUNCTIONS = ast.FunctionDef, ast.AsyncFunctionDef
@@ -40,7 +41,8 @@ def assigned(nodes: Iterable[ast.AST]) -> list[str]:
     return list(dict.fromkeys(name for node in own_nodes(nodes) if (name := bound_name(node))))
 
 
-def mentioned(node: ast.AST) -> list[str]:
+@lru_cache(maxsize=256)
+def mentioned(node: ast.AST) -> tuple[str, ...]:
     """Return the variables that `node` uses or sets, apart from its inner scopes' own."""
     names: list[str] = []
     for part in own_nodes([node]):
@@ -48,7 +50,7 @@ def mentioned(node: ast.AST) -> list[str]:
             names.append(part.id)
         elif isinstance(part, (*DEFINITIONS, *_INLINE_SCOPES)):
             names += _free_names(part)
-    return list(dict.fromkeys(names))
+    return tuple(dict.fromkeys(names))
 
 
 def _free_names(scope: ast.AST) -> list[str]:
@@ -138,9 +140,9 @@ class Scope:
 
         Source that never binds it takes it as a parameter.
         """
-        owner = self._owner(name)
-        if isinstance(number := self._live.get(name), int | float):
-            return ast.Constant(number)
+        owner, live = self._owner(name), self._live.get(name)
+        if isinstance(live, int | float):
+            return ast.Constant(float(live) if isinstance(live, float) else int(live))
         if owner is None:
             return None if name in self._live else ast.arg(name)
         only, *others = owner.bindings[name]

@@ -192,7 +192,8 @@ class Statements:
             goes_on = code.unknown(label, Value("", Kind(BOOL)), name=f"whether {label} goes on")
             writer.line(f"scf.condition({goes_on.name})")
         with writer.inside(body):
-            self._variables.scramble(node, needed, label)
+            exposed = self._liveness.block(statements).exposed
+            self._variables.scramble(node, self._needed(needed, exposed), label)
             self._block(statements, live)
             writer.line("scf.yield")
         writer.close(test, "} do {")

@@ -11,6 +11,9 @@ from typing import NamedTuple
 
 from polyaffine.ir.source import Diagnostic, Error, Location, Source
 
+#: What the user calls each numbered value: a name, or else the Python that computes it.
+Labels = dict[str, str | ast.AST]
+
 _LONGEST_LABEL = 40
 
 
@@ -42,7 +45,7 @@ class PythonFile(Source):
 class Translation(Source):
     """MLIR text that answers in the places and names of the Python that it stands for."""
 
-    def __init__(self, python: PythonFile, lines: Sequence[Line], labels: dict[str, str]) -> None:
+    def __init__(self, python: PythonFile, lines: Sequence[Line], labels: Labels) -> None:
         super().__init__("".join(f"{line.text}\n" for line in lines), python.file)
         self._python = python
         self._labels = labels
@@ -61,7 +64,12 @@ class Translation(Source):
         return self._python.line(number)
 
     def label(self, name: str) -> str:
-        return self._labels.get(name) or name.lstrip("%").partition(".")[0]
+        label = self._labels.get(name) or name.lstrip("%").partition(".")[0]
+        if isinstance(label, ast.expr):
+            return self._python.excerpt(label)
+        return (
+            label if isinstance(label, str) else f"a value of line {self._python.place(label).line}"
+        )
 
     def op_label(self, name: str, offset: int) -> str:
         return self._origin(offset)[1] or name
@@ -82,7 +90,7 @@ class Writer:
         self.node = node
         #: Numbered values are unique in the module, since their labels are looked up by name.
         self._first_number = first_number
-        self.labels: dict[str, str] = {}
+        self.labels: Labels = {}
         self.constants = self.block = Block([], ChainMap(), 1)
         self.body = self.block = self.region(indent=0)
         self._uses: Counter[str] = Counter()
@@ -95,12 +103,12 @@ class Writer:
             self._uses[label] += 1
             return f"%{label}.{self._uses[label] - 1}".removesuffix(".0")
         name = f"%{self._first_number + len(self.labels)}"
-        self.labels[name] = label
+        self.labels[name] = label or self.node
         return name
 
     def name(self, value: str, variable: str) -> None:
         """Call a numbered value after the first variable that holds it."""
-        if value in self.labels and not self.labels[value].isidentifier():
+        if value in self.labels and not str(self.labels[value]).isidentifier():
             self.labels[value] = variable
 
     def line(self, text: str, label: str = "") -> None:

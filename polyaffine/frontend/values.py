@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 #: The element types, from the narrowest.
 BOOL, INTEGER, FLOAT = ELEMENTS = "i1", "index", "f64"
-_HIGHEST_RANK = 16
+_HIGHEST_RANK = 8
 
 
 class Kind(NamedTuple):

@@ -56,10 +56,13 @@ class Variables:
         like = code.guesses.value("", name)
         if not like.rank or isinstance(binding, ast.arg) or is_copy(code.scope, binding):
             return self._parameter(name)
-        # It may be another name for any array from outside.
-        array = like._replace(name=code.writer.fresh(name))
-        call = code.call("unmodelled", [], like.kind)
-        code.writer.effect(call, [array.name], f"the outer variable {name}")
+        # It may be another name for any array from outside, but for none of the function's own.
+        maker = code.guesses.value("", Site(binding or code.writer.node), None, like.rank)
+        own, code.variables = code.variables, {}
+        array = code.unknown(
+            f"the outer variable {name}", like._replace(roots=like.roots | maker.roots), name=name
+        )
+        code.variables = own
         return array
 
     def assign(self, name: str, value: Value) -> None:
@@ -114,7 +117,7 @@ class Variables:
     def load(self, name: str, cell: Value) -> Value:
         code = self._code
         loaded = code.writer.load(f"memref.load {cell.name}[] : memref<{cell.kind}>", name)
-        code.writer.labels[loaded] = name
+        code.writer.name(loaded, name)
         return code.laid_out(cell._replace(name=loaded), f"the layout of {name}", name)
 
     def _store(self, name: str, value: Value) -> None:
