@@ -60,7 +60,9 @@ def _parse(text: str, file: str) -> tuple[PythonFile, ast.Module]:
     if len(text) > LARGEST_SOURCE:
         message = f"Python source may have at most {LARGEST_SOURCE} characters"
         raise Error(Diagnostic("error", message, Location(file, 1, 1)))
-    python = PythonFile(io.StringIO(text.removeprefix("\ufeff"), newline=None).read(), file)
+    # Bytes that are no UTF-8 arrive as surrogates, which `ast` refuses even in a comment.
+    text = text.encode(errors="replace").decode("utf-8-sig")
+    python = PythonFile(io.StringIO(text, newline=None).read(), file)
     # A snippet may be indented as a whole. Giving it a heading keeps its columns.
     first = next((s for s in python.text.split("\n") if s.strip()[:1] not in ("", "#")), "")
     shift = int(first[:1] in (" ", "\t"))

@@ -24,7 +24,15 @@ def only(module):
 
 
 @pytest.mark.parametrize(
-    "text", [SHIFT, "\ufeff" + SHIFT, SHIFT.replace("\n", "\r\n"), SHIFT.replace("\n", "\r")]
+    "text",
+    [
+        SHIFT,
+        "\ufeff" + SHIFT,
+        SHIFT.replace("\n", "\r\n"),
+        SHIFT.replace("\n", "\r"),
+        SHIFT + "# \udce9",
+    ],
+    ids=["plain", "BOM", "CRLF", "CR", "Latin-1"],
 )
 def test_answers_come_in_the_files_own_names_and_places(text):
     op, decision = only(from_python(text, file="k.py"))
