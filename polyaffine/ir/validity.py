@@ -19,7 +19,8 @@ from polyaffine.ir.nodes import Op, Value
 #: `apply symbol` is the loosest: `affine.apply` takes anything there but a mere dimension.
 Role = Literal["dimension", "symbol", "apply symbol"]
 
-_INDEX_ARITHMETIC = ("affine.apply", "affine.linearize_index", "affine.delinearize_index")
+#: The ops that make a dimension of dimensions.
+INDEX_ARITHMETIC = ("affine.apply", "affine.linearize_index", "affine.delinearize_index")
 _SIZES = ("memref.dim", "tensor.dim")
 _SIZE_OPERANDS = {"memref.alloc": "dynamicSizes", "memref.view": "sizes", "memref.subview": "sizes"}
 #: These may trap, so are pure only with a constant divisor other than those listed.
@@ -185,7 +186,7 @@ class Scope:
                 "symbol", value, "is a pure op of symbols" if inputs else "is constant"
             )
         worst = min(inputs, key=lambda s: ("neither", "dimension", "symbol").index(s.level))
-        if worst.level == "neither" or op.name in _INDEX_ARITHMETIC:
+        if worst.level == "neither" or op.name in INDEX_ARITHMETIC:
             return worst
         return _Standing("neither", value, f"is {op.label} of a dimension, not an affine.apply")
 

@@ -28,6 +28,17 @@ def is_on_cycle(block: Block) -> bool:
     return block in reachable(_successors(block))
 
 
+def is_used_in_region_above(value: Value) -> bool:
+    """Return whether a nested region uses `value` earlier in the text than its definition.
+
+    Such a region may have values of its own under the names that the definition sees.
+    """
+    return any(
+        user.start < value.start and user.parent is not value.block.region.op
+        for user in value.users
+    )
+
+
 class Dominance:
     """Answers whether one definition dominates another."""
 

@@ -13,7 +13,8 @@ from polyaffine.ir.edit import Editor
 from polyaffine.ir.module import Module
 from polyaffine.ir.nodes import Op
 from polyaffine.ir.source import Diagnostic
-from polyaffine.ir.symbols import references, symbol_name
+from polyaffine.ir.symbols import callee, references
+from polyaffine.ir.validity import INDEX_ARITHMETIC, affine_operands
 from polyaffine.memory.effects import called_body
 from polyaffine.transforms.inlining.body import Copy, Labels
 from polyaffine.transforms.inlining.callees import Callees
@@ -50,6 +51,23 @@ def _calls(ops: Iterable[Op]) -> Iterator[Op]:
     return (op for op in ops if op.name == "func.call")
 
 
+def _has_computed_symbol(op: Op) -> bool:
+    """Return whether `op` is an apply with a symbol that new operands may make a dimension."""
+    symbols = (value for value, role in affine_operands(op) if role == "apply symbol")
+    return any(symbol.op and symbol.op.name in INDEX_ARITHMETIC for symbol in symbols)
+
+
+def _callee_name(call: Op) -> str:
+    return str(call.attributes["callee"].path[-1])
+
+
+def _why_no_body(call: Op) -> str:
+    function = callee(call)
+    if function and function.name == "func.func" and function.regions[0].blocks:
+        return "it takes or returns another number of values than the call has"
+    return "this module has no func.func with its body"
+
+
 class _Round:
     """Chooses calls whose inlining does not bear on one another."""
 
@@ -71,7 +89,10 @@ class _Round:
                 if isinstance(outcome, Site):
                     self._choose(outcome)
                 else:
-                    self._kept[call] = f"the call to @{symbol_name(function)} stays: {outcome}"
+                    self._kept[call] = outcome
+        for call, lineage in self._lineages.items():
+            if lineage.wanted and call not in functions:
+                self._kept[call] = _why_no_body(call)
 
     def _must_wait(self, call: Op, function: Op) -> bool:
         is_in_copied = not self._copied.isdisjoint(call.ancestors())
@@ -80,8 +101,8 @@ class _Round:
     def _choose(self, site: Site) -> None:
         affected = dependents(site)
         for op in affected:
-            # An apply that was checked against each of two new operands may not stand both.
-            if op in self.sites or (op.name == "affine.apply" and op in self._disturbed):
+            # A symbol that was checked against each of two new operands may not stand both.
+            if op in self.sites or (op in self._disturbed and _has_computed_symbol(op)):
                 return
         self.sites[site.call] = site
         self._edited.update(site.call.ancestors())
@@ -110,6 +131,9 @@ class _Round:
 
     def remarks(self) -> list[Diagnostic]:
         """Return why the calls stay, once for each call of the input and reason."""
-        reasons = {(self._lineages[call].original, why) for call, why in self._kept.items()}
+        reasons = {
+            (self._lineages[call].original, f"the call to @{_callee_name(call)} stays: {why}")
+            for call, why in self._kept.items()
+        }
         ordered = sorted(reasons, key=lambda reason: (reason[0].start, reason[1]))
         return [call.diagnostic("remark", why) for call, why in ordered]

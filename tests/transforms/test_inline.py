@@ -6,6 +6,7 @@ import pytest
 
 import polyaffine as pa
 from polyaffine.cli import main
+from polyaffine.ir.edit import Editor
 from polyaffine.ir.reader import parse
 from polyaffine.ir.source import Error
 from polyaffine.ir.symbols import symbol_name
@@ -26,6 +27,7 @@ EARLY_RETURN = f"""%p = arith.cmpi slt, %k, %n : index
   memref.store %x, %A[%k] : {A}"""
 LOOP = "affine.for %i = 0 to 4 { CALL }"
 PARALLEL = "affine.parallel (%i) = (0) to (4) { CALL }"
+PAIR = "affine.for %h = 0 to 4 { %d:2 = affine.delinearize_index %h into (2, 2) : index, index"
 SCF = "scf.for %i = %c0 to %n step %c1 { CALL }"
 
 
@@ -96,6 +98,15 @@ INLINED = {
         "%i = arith.constant 0 : index CALL",
         after=f"affine.store %x, %A[%r * symbol(%n) mod 16] : {A}",
     ),
+    "two results of one op in a subscript": program(
+        f"affine.store %x, %A[%k * 2 + %n] : {A}", f"{PAIR} CALL }}"
+    ).replace("%A, %i, %n", "%A, %d#0, %d#1"),
+    "a numbered result, twice in a subscript": program(
+        "%d:2 = affine.delinearize_index %n into (4, 4) : index, index",
+        "%i = arith.constant 0 : index CALL",
+        "%d#1",
+        f"affine.store %x, %A[%r + %r floordiv 2] : {A}",
+    ),
     "returned parameter": program("", SCF, "%k", f"memref.store %x, %A[%r] : {A}"),
 }
 KEPT = {
@@ -116,6 +127,20 @@ KEPT = {
         "cf.switch %x : i32, [default: ^end(%k : index)]\n^end(%unused: index):",
         "%two:2 = arith.mului_extended %n, %n : index CALL",
     ).replace("%A, %i, %n", "%A, %two#1, %n"),
+    "%r is used in a region above it, where %n may be": program(
+        "",
+        f"""%i = arith.constant 0 : index
+        cf.br ^first
+      ^second:
+        affine.for %j = 0 to 4 {{ memref.store %x, %A[%r] : {A} }}
+        return
+      ^first: CALL cf.br ^second
+      ^end:""",
+    ),
+    "it holds affine.for, with which MLIR could not lower": program(
+        "affine.for %j = 0 to 4 {}", "%i = arith.constant 0 : index memref.alloca_scope { CALL }"
+    ),
+    "no func.func with its body": re.sub(r"\{.*?\}", "", program(""), count=1, flags=re.DOTALL),
     "opaque op my.op": program('"my.op"() : () -> ()'),
     "inside the opaque op my.region": program(
         "", LOOP.replace("CALL", '"my.region"() ({ CALL "my.end"() : () -> () }, {}) : () -> ()')
@@ -205,6 +230,72 @@ def test_an_alloca_beside_loops_is_hoisted_to_the_entry_block(site):
     assert symbol_name(alloca.parent) == "f"
     assert alloca.block is alloca.parent.body
     mlir_opt(inlined, "--lower-affine", "--convert-scf-to-cf")
+
+
+#: Each pass is followed by the verifier, which the runner's own pipeline turns off.
+LOWERING = (
+    "--convert-vector-to-scf", "--expand-realloc", "--bufferization-lower-deallocations",
+    "--expand-strided-metadata", "--lower-affine", "--convert-scf-to-cf", "--convert-cf-to-llvm",
+    "--convert-vector-to-llvm", "--convert-arith-to-llvm", "--finalize-memref-to-llvm",
+    "--convert-func-to-llvm", "--reconcile-unrealized-casts",
+)  # fmt: skip
+HEAP = f"%h = memref.alloc() : {A}\n%true = arith.constant true\n"
+
+
+def test_an_inlined_stack_buffer_lowers_whatever_stands_beside_it():
+    neighbours = [
+        "",
+        '%p = arith.cmpi sle, %k, %k : index\ncf.assert %p, "never"',
+        f"{HEAP}%more = memref.realloc %h : {A} to memref<32xi32>",
+        f"{HEAP}bufferization.dealloc (%h : {A}) if (%true)",
+        "%v = vector.broadcast %x : i32 to vector<2xi32>\nvector.print %v : vector<2xi32>",
+    ]
+    buffer = f"%tmp = memref.alloca() : {A}\naffine.store %x, %tmp[%k] : {A}\n"
+    buffer += f"memref.copy %tmp, %A : {A} to {A}\n"
+    texts = (program(buffer + ops, returns="%x") for ops in neighbours)
+    text = "".join(numbered(text, k) for k, text in enumerate(texts))
+    inlined = inline(parse(text.replace("-> index", "-> i32").replace("%x : index", "%x : i32")))
+    assert not calls(inlined)
+    assert str(inlined).count("memref.alloca_scope ->") == 1
+    assert "llvm.intr.stackrestore" in mlir_opt(inlined, *LOWERING)
+
+
+def test_a_scope_leaves_the_strings_in_it_alone():
+    text = (CASES / "inline-alloca-into-affine-for.mlir").read_text()
+    note = '{note = "one\u2028two"}'
+    assert note in str(inline(parse(text.replace("alloca()", f"alloca() {note}"))))
+
+
+def test_calls_whose_results_meet_in_one_symbol_are_inlined_in_one_round(monkeypatch):
+    sums = (
+        f"%r{k} = func.call @g(%n) : (index) -> index\n"
+        f"%s{k + 1} = arith.addi %s{k}, %r{k} : index\n"
+        for k in range(20)
+    )
+    text = f"""func.func private @g(%x: index) -> index {{ return %x : index }}
+    func.func @f(%n: index, %s0: index) {{
+      affine.for %i = 0 to 4 {{ {"".join(sums)} affine.apply affine_map<()[s] -> (s)>()[%s20] }}
+      return }}"""
+    rounds, finish = [], Editor.finish
+    monkeypatch.setattr(Editor, "finish", lambda editor: rounds.append(editor) or finish(editor))
+    assert not calls(inline(parse(text)))
+    assert len(rounds) == 1
+
+
+def test_two_results_do_not_together_make_a_dimension_of_a_symbol():
+    inlined = inline(
+        parse("""func.func private @g(%x: index) -> index { return %x : index }
+        func.func @f() {
+          affine.for %i = 0 to 4 {
+            %a = func.call @g(%i) : (index) -> index
+            %b = func.call @g(%i) : (index) -> index
+            %sum = affine.apply affine_map<(a, b) -> (a + b)>(%a, %b)
+            affine.apply affine_map<()[s] -> (s)>()[%sum]
+          }
+          return }""")
+    )
+    assert calls(inlined) == [("f", "g")]
+    mlir_opt(inlined)
 
 
 def test_upstream_calls_that_mlir_inlines_are_inlined():

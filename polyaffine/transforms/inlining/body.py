@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from textwrap import indent
+from collections.abc import Iterator, Sequence
 
 from polyaffine.ir.affine import AffineExpr, AffineMap, Binary
 from polyaffine.ir.edit import Editor
@@ -13,6 +12,8 @@ from polyaffine.memory.dominance import reachable
 from polyaffine.transforms.inlining.sites import Site
 
 _LABEL = re.compile(r'"(?:[^"\\]|\\.)*"|\^[\w$.-]+')
+#: These list the operands of their maps. Other affine ops spell them inside the expressions.
+_OPERAND_LISTS = ("affine.apply", "affine.for", "affine.max", "affine.min")
 
 
 class Labels:
@@ -45,8 +46,7 @@ class Copy:
             site.function.body.arguments, site.call.operands, strict=True
         ):
             is_shared = site.call.operands.count(operand) > 1
-            name = self._own_name(parameter, operand.name, before) if is_shared else operand.name
-            self._names[parameter] = name
+            self._names[parameter] = self._own_name(parameter, operand.name, is_shared, before)
         for alloca in site.hoisted:
             assert site.anchor
             editor.insert_before(site.anchor, self._clone(alloca))
@@ -57,19 +57,20 @@ class Copy:
         else:
             lines, results = self._straight()
         for result, name in zip(site.call.results, results, strict=True):
-            editor.rename(result, self._own_name(result, name, lines))
+            editor.rename(result, self._own_name(result, name, True, lines))
         if before or lines:
             editor.replace(site.call, "\n".join(before + lines))
         else:
             editor.erase(site.call)
 
-    def _own_name(self, value: Value, name: str, lines: list[str]) -> str:
+    def _own_name(self, value: Value, name: str, is_shared: bool, lines: list[str]) -> str:
         """Return `name` for `value`, or that of a copy if it must not meet itself in a subscript.
 
-        MLIR reads `%n * symbol(%n)` as a product of two dimensions, which it refuses.
+        MLIR knows the operands of a subscript by their names up to any `#`. So it cannot read
+        `[%d#0, %d#1]`, and refuses `[%n * symbol(%n)]` as a product of two dimensions.
         """
-        maps = (a for op in value.users for a in op.attributes.values() if isinstance(a, AffineMap))
-        if value.type.kind != "index" or all(_is_linear(e) for map in maps for e in map.results):
+        clashes = ("#" in name or (is_shared and not _is_linear(e)) for e in _subscripts(value))
+        if value.type.kind != "index" or not any(clashes):
             return name
         (copy,) = self._fresh([value])
         lines.append(f"{copy} = affine.apply affine_map<(d0) -> (d0)>({name})")
@@ -89,7 +90,8 @@ class Copy:
             types = _types(self._site.call.results)
             heading = f"{', '.join(results)} = {heading} -> ({types})"
             lines.append(f"memref.alloca_scope.return {', '.join(returned)} : {types}")
-        return [f"{heading} {{", indent("\n".join(lines), "  "), "}"], results
+        indented = ("  " + line.replace("\n", "\n  ") for line in lines)
+        return [f"{heading} {{", *indented, "}"], results
 
     def _blocks(self) -> tuple[list[str], list[str]]:
         """Return blocks in which each return is a branch to the code after the call."""
@@ -129,6 +131,14 @@ class Copy:
 
     def _fresh(self, values: Sequence[Value]) -> list[str]:
         return [self._editor.fresh(value.name or "result") for value in values]
+
+
+def _subscripts(value: Value) -> Iterator[AffineExpr]:
+    """Yield the expressions in which a user of `value` may spell its name."""
+    for op in value.users:
+        if op.name.startswith("affine.") and op.name not in _OPERAND_LISTS:
+            maps = (map for map in op.attributes.values() if isinstance(map, AffineMap))
+            yield from (expr for map in maps for expr in map.results)
 
 
 def _is_linear(expr: AffineExpr) -> bool:

@@ -9,14 +9,17 @@ from itertools import takewhile
 from polyaffine.ir.loops import SEQUENTIAL_LOOPS
 from polyaffine.ir.nodes import Op, Value
 from polyaffine.ir.validity import Role, Scope, affine_operands, affine_scope
-from polyaffine.memory.dominance import is_on_cycle, reachable
-from polyaffine.memory.effects import returned_values
+from polyaffine.memory.dominance import is_on_cycle, is_used_in_region_above, reachable
+from polyaffine.memory.effects import called_body, returned_values
 from polyaffine.memory.origins import BRANCHES
 
 _FUNCTIONS = ("func.func", "gpu.func", "llvm.func", "gpu.launch")
 _STACK_SCOPES = (*_FUNCTIONS, "memref.alloca_scope")
 _MULTI_BLOCK = (*_FUNCTIONS, "scf.execute_region")
 _SEQUENTIAL = BRANCHES | SEQUENTIAL_LOOPS | {"scf.while"}
+#: The ops that lower to straight-line code, by the starts of their names, and the exceptions.
+_FLAT = ("affine.", "arith.", "func.", "index.", "math.", "memref.", "ub.", "vector.")
+_NOT_FLAT = ("memref.realloc", "vector.print", "vector.transfer_")
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Site:
 def place(call: Op, function: Op) -> Site | str:
     """Return how to inline the call, or else why it must stay."""
     plain = Site(call, function)
-    if obstacle := _structural_obstacle(plain):
+    if obstacle := _structural_obstacle(plain) or _naming_obstacle(plain):
         return obstacle
     allocas = [op for op in copied_ops(function) if _lasts_until_return(op, function)]
     if not allocas or _runs_once(call):
@@ -93,11 +96,24 @@ def _structural_obstacle(site: Site) -> str | None:
         return "it names symbols, which the caller's symbol table does not have"
     if not site.is_straight and call.parent.name not in _MULTI_BLOCK:
         return f"it has several blocks, but {call.parent.label} takes a single block"
-    passed = dict(zip(function.body.arguments, call.operands, strict=True))
-    returned = zip(call.results, function.body.yielded, strict=True) if site.is_straight else ()
-    for old, new in (*passed.items(), *((result, passed.get(v, v)) for result, v in returned)):
+    is_in_flat_scope = call.parent.name == "memref.alloca_scope" and not _control_flow(call.parent)
+    if is_in_flat_scope and (op := _control_flow(function)):
+        return f"it holds {op.label}, with which MLIR could not lower the memref.alloca_scope"
+    return None
+
+
+def _naming_obstacle(site: Site) -> str | None:
+    """Return a use at which MLIR would misread the name of the value that comes to stand there."""
+    call, body = site.call, site.function.body
+    passed = dict(zip(body.arguments, call.operands, strict=True))
+    returned = dict(zip(call.results, body.yielded, strict=True)) if site.is_straight else {}
+    for old, new in (*passed.items(), *((r, passed.get(v, v)) for r, v in returned.items())):
         if "#" in new.name and any(user.name == "cf.switch" for user in old.users):
             return f"MLIR cannot read a name like {new.label} among the operands of cf.switch"
+    for result, value in returned.items():
+        if value in passed and is_used_in_region_above(result):
+            name = passed[value].label
+            return f"{result.label} is used in a region above it, where {name} may be another value"
     return None
 
 
@@ -126,7 +142,9 @@ def _constant_stack_sites(plain: Site, allocas: list[Op]) -> Iterator[Site]:
     control flow, or one whose results change type in lowering.
     """
     call, function = plain.call, plain.function
-    is_flat = plain.is_straight and not any(map(_may_become_control_flow, function.body.ops))
+    # A call that comes to stand in a scope might have to stay, for the same reason.
+    is_leaf = not any(map(called_body, function.body.ops))
+    is_flat = plain.is_straight and is_leaf and not _control_flow(function)
     if is_flat and all(result.type.kind in ("integer", "float") for result in call.results):
         yield Site(call, function, scoped=True)
     path = _path_to_stack_scope(call)
@@ -139,8 +157,12 @@ def _constant_stack_sites(plain: Site, allocas: list[Op]) -> Iterator[Site]:
         yield Site(call, function, hoisted=tuple(allocas), anchor=anchor)
 
 
-def _may_become_control_flow(op: Op) -> bool:
-    return bool(op.regions) or op.name.startswith(("func.call", "linalg.", "vector.transfer_"))
+def _control_flow(holder: Op) -> Op | None:
+    """Return an op of the body of `holder` that may lower to several blocks."""
+    for op in holder.body.ops:
+        if op.regions or not op.name.startswith(_FLAT) or op.name.startswith(_NOT_FLAT):
+            return op
+    return None
 
 
 def _affine_obstacle(site: Site) -> str | None:
