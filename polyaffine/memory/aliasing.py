@@ -10,24 +10,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import product, starmap
 from typing import Literal, NamedTuple, TypeAlias
 
 from polyaffine.ir.module import Module
 from polyaffine.ir.nodes import Op, Value
 from polyaffine.ir.source import Error
 from polyaffine.ir.table import OpTable
-from polyaffine.memory.buffers import Buffers
+from polyaffine.memory.buffers import Buffer, Buffers
 from polyaffine.memory.dominance import Dominance
 from polyaffine.memory.effects import called_body, is_plain_data, returned_values
 from polyaffine.memory.flow import Flow
+from polyaffine.memory.layouts import strided_layout
 from polyaffine.memory.origins import Origin, origin
 
 #: The search looks into calls that are nested this deep.
 MAX_CALL_DEPTH = 64
-
-_WINDOWS = frozenset(
-    {"memref.subview", "memref.view", "memref.reinterpret_cast", "memref.extract_strided_metadata"}
-)
 
 
 class Alias(NamedTuple):
@@ -74,6 +72,7 @@ class Aliasing:
         self._buffers = Buffers(self._flow, may_alias=True)
         self._dominance = Dominance()
         self._origins: dict[Value, Origin] = {}
+        self._roots: dict[Value, list[Buffer]] = {}
         self._findings: dict[_Pair, list[_Finding]] = {}
         self._depth = 0
 
@@ -87,6 +86,16 @@ class Aliasing:
             return Alias("may", f"no path defines both {a.label} and {b.label}")
         return _join(answers)
 
+    def roots(self, value: Value) -> list[Buffer]:
+        """Return the buffers that `value` may be a view of."""
+        if value not in self._roots:
+            self._roots[value] = self._buffers.roots(value)
+        return self._roots[value]
+
+    def is_new(self, buffer: Buffer) -> bool:
+        """Return whether `buffer` is allocated afresh, so that no other such buffer is it."""
+        return buffer.value is not None and self._origin(buffer.value) == Origin("allocation")
+
     def _search(self, start: _Pair) -> list[_Finding]:
         """Return what the paths that lead to `start` end in, with each answer once."""
         if start in self._findings:
@@ -94,7 +103,7 @@ class Aliasing:
         found: dict[object, _Finding] = {}
         seen = {start}
         pending = [start]
-        while pending and "may" not in found:
+        while pending and "may" not in found and not {"must", "no"} <= found.keys():
             pair = pending.pop()
             for step in self._findings.get(pair) or self._step(*pair):
                 if isinstance(step, Alias | _Open):
@@ -194,16 +203,19 @@ class Aliasing:
         return self._origin(b).kind == "global" or self._dominance.precedes(b, a)
 
     def _are_promised_distinct(self, a: Value, b: Value) -> bool:
-        """Return whether disjoint elements mean two allocations: one must be a whole buffer."""
-        operands = [*self._origin(a).sources, *self._origin(b).sources]
-        is_one = self._viewed(operands[0]) is self._viewed(operands[1])
-        return not is_one and not self._windows.issuperset(operands)
+        """Return whether disjoint elements mean two allocations.
+
+        They do if each value holds the first element of its own. Two halves of one do not.
+        """
+        first, second = (self._origin(value).sources[0] for value in (a, b))
+        is_one = self._viewed(first) is self._viewed(second)
+        return not is_one and all(_has_no_offset(v) and v not in self._shifted for v in (a, b))
 
     @cached_property
-    def _windows(self) -> set[Value]:
-        """The values that may cover only a part of their allocation."""
-        ops = (op for op in self._flow.unit.walk() if op.name in _WINDOWS)
-        return {value for op in ops for value in self._flow.derived(op.results[0])}
+    def _shifted(self) -> set[Value]:
+        """The values that may start inside their allocation, though their types do not say so."""
+        views = (op for op in self._flow.unit.walk() if op.name == "memref.view")
+        return {value for op in views for value in self._flow.derived(op.results[0])}
 
     def _between_globals(self, a: Value, b: Value) -> Alias:
         first, second = self._buffers.named_by(a), self._buffers.named_by(b)
@@ -221,19 +233,15 @@ class Aliasing:
 
     def _against_foreign(self, foreign: Value, other: Value) -> Alias:
         unknown = self._buffers.named_by(foreign)
-        if any(self._buffers.may_alias(unknown, root) for root in self._buffers.roots(other)):
+        if any(self._buffers.may_alias(unknown, root) for root in self.roots(other)):
             made = f"{foreign.label} comes from {foreign.owner.label}"
             return Alias("may", f"{made}, which may have access to {other.label}")
         return Alias("no", f"{other.label} never escapes, so {foreign.label} cannot be it")
 
     def _by_buffers(self, a: Value, b: Value, doubt: str) -> Alias:
         """Compare all that the values may ever be. Only within one function is that known."""
-        buffers = self._buffers
-        if _function(a) is not _function(b) or any(
-            buffers.may_alias(first, second)
-            for first in buffers.roots(a)
-            for second in buffers.roots(b)
-        ):
+        pairs = product(self.roots(a), self.roots(b))
+        if _function(a) is not _function(b) or any(starmap(self._buffers.may_alias, pairs)):
             return Alias("may", doubt)
         return Alias("no", f"{a.label} and {b.label} have no origin in common")
 
@@ -254,6 +262,11 @@ def _decided_select(value: Value) -> Origin | None:
     if select and condition and condition.name == "arith.constant":
         return Origin("view", (select.operands[1 if condition.attributes["value"] else 2],))
     return None
+
+
+def _has_no_offset(memref: Value) -> bool:
+    layout = strided_layout(memref.type)
+    return layout is not None and layout.offset == 0 and 0 not in (memref.type.shape or ())
 
 
 def _are_defined_together(a: Value, b: Value) -> bool:

@@ -9,6 +9,7 @@ from polyaffine.ir.edit import Editor
 from polyaffine.ir.module import Module
 from polyaffine.ir.nodes import Op, Value
 from polyaffine.memory.aliasing import Aliasing
+from polyaffine.memory.dominance import is_used_in_region_above
 from polyaffine.memory.origins import origin
 from polyaffine.transforms.deallocation.conditions import Conditions
 from polyaffine.transforms.deallocation.plan import Dealloc, Entry, Plan, as_written, plan
@@ -126,7 +127,8 @@ class _Replacement:
             else:
                 name = self._any(terms[planned.same[retained]])
             # MLIR cannot read a name like `%x#1` among the default operands of a switch.
-            if "#" in name and any(user.name == "cf.switch" for user in result.users):
+            is_unreadable = "#" in name and any(user.name == "cf.switch" for user in result.users)
+            if is_unreadable or is_used_in_region_above(result):
                 name = self._define("owned", f"arith.ori {name}, {name} : i1")
             self._names[result] = name
             self._editor.rename(result, name)

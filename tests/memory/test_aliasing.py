@@ -50,6 +50,12 @@ func.func @f(%A: {T}, %B: {T}, %p: i1, %q: i1, %n: index, %slot: memref<{T}>) {{
   %low = memref.subview %A[%n] [2] [1] : {T} to {HALF}
   %high = memref.subview %B[%n] [2] [1] : {T} to {HALF}
   %dlow, %dhigh = memref.distinct_objects %low, %high : {HALF}, {HALF}
+  %dwhole, %dpart = memref.distinct_objects %A, %high : {T}, {HALF}
+  %bytes = memref.alloc() : memref<64xi8>
+  %cut = memref.view %bytes[%n][] : memref<64xi8> to {T}
+  %recut = memref.view %bytes[%n][] : memref<64xi8> to {T}
+  %either = arith.select %p, %recut, %B : {T}
+  %dcut, %deither = memref.distinct_objects %cut, %either : {T}, {T}
   memref.store %stored, %slot[] : memref<{T}>
   %loaded = memref.load %slot[] : memref<{T}>
   %fetched = call @fetch(%slot) : (memref<{T}>) -> {T}
@@ -102,6 +108,8 @@ def test_the_example_is_valid_mlir():
         ("%dA", "%dB", "no", "promises"),
         ("%dA", "%A", "must", ""),
         ("%dlow", "%dhigh", "may", ""),
+        ("%dwhole", "%dpart", "may", "caller may pass one buffer"),
+        ("%dcut", "%deither", "may", ""),
         ("%loaded", "%stored", "may", "memref.load"),
         ("%loaded", "%a", "no", "never escapes"),
         ("%loaded", "%later", "no", "not used until"),

@@ -5,6 +5,7 @@ import pytest
 import polyaffine as pa
 from polyaffine.cli import main
 from polyaffine.ir.reader import parse
+from polyaffine.memory.aliasing import Aliasing
 from polyaffine.transforms.deallocs import simplify_deallocs
 from tests.support.dealloc_programs import (
     SPLIT,
@@ -136,6 +137,49 @@ def test_a_result_may_be_used_above_its_definition():
 ^end:""")
     )
     assert returned(simplify_deallocs(module)) == ["%q"]
+
+
+def test_a_region_above_the_op_may_have_its_own_value_of_the_conditions_name():
+    module = parse(
+        function(f"""cf.br ^first
+^second:
+  %r = scf.if %q -> i1 {{
+    %mine = arith.constant false
+    scf.yield %s : i1
+  }} else {{ scf.yield %false : i1 }}
+  cf.br ^end
+^first:
+  %mine = arith.xori %p, %true : i1
+  {dealloc("%A", "%mine", "%A", "%s")}
+  cf.br ^second
+^end:""")
+    )
+    simplified = simplify_deallocs(module)
+    assert not deallocs(simplified)
+    assert_same_frees(module, parse(mlir_opt(simplified)))
+
+
+def test_unrelated_allocations_are_not_compared_pair_by_pair(monkeypatch):
+    names = [f"%m{k}" for k in range(200)]
+    allocs = "".join(f'{m} = memref.alloc() : {T}\n"my.use"({m}) : ({T}) -> ()\n' for m in names)
+    results = ", ".join(["%r", *(f"%r{k}" for k in range(100))])
+    op = dealloc(" ".join(names), ", ".join(["%p"] * 200), " ".join(["%A", *names[::2]]), results)
+    asked, query = [], Aliasing.query
+    monkeypatch.setattr(Aliasing, "query", lambda *pair: asked.append(pair) or query(*pair))
+    simplified = simplify_deallocs(parse(function(allocs + op)))
+    assert deallocs(simplified) == [(name, "") for name in names[1::2]]
+    assert len(asked) < 10 * len(names)
+
+
+def test_two_halves_of_one_buffer_may_be_promised_distinct():
+    half = "memref<2xf32, strided<[1], offset: ?>>"
+    module = parse(f"""func.func @f(%low: memref<2xf32>, %high: {half}, %p: i1) -> i1 {{
+      %l, %h = memref.distinct_objects %low, %high : memref<2xf32>, {half}
+      %base, %o, %s, %t = memref.extract_strided_metadata %l
+        : memref<2xf32> -> memref<f32>, index, index, index
+      %r = bufferization.dealloc (%base : memref<f32>) if (%p) retain (%h : {half})
+      return %r : i1 }}""")
+    assert deallocs(simplify_deallocs(module)) == [("%base", "%h")]
 
 
 def test_a_switch_gets_no_numbered_result_as_its_default_operand():

@@ -11,9 +11,12 @@ from polyaffine.ir.nodes import Op, Value
 from polyaffine.ir.table import OpTable
 from polyaffine.memory.aliasing import Aliasing
 from polyaffine.memory.origins import origin
+from polyaffine.transforms.deallocation.memrefs import Memrefs
 
 #: The values that a condition may take.
 _Truths: TypeAlias = frozenset[bool]
+#: The conditions of the entries that alias one retained value, each with `must` or `may`.
+_Owners: TypeAlias = list[tuple[Value, str]]
 
 _EITHER = frozenset({False, True})
 _CONNECTIVES = {
@@ -34,6 +37,7 @@ class Conditions:
         self._aliasing = aliasing
         self._table = table
         self._truths: dict[Value, _Truths] = {}
+        self._owners: dict[Op, list[_Owners]] = {}
 
     def constant(self, condition: Value) -> bool | None:
         """Return the one value that `condition` can take, or None."""
@@ -62,7 +66,7 @@ class Conditions:
     def _inputs(self, value: Value) -> Sequence[Value]:
         op = value.op
         if op and op.name == "bufferization.dealloc":
-            return op.group("conditions")
+            return [condition for condition, _ in self._owners_of(op)[value.index]]
         if op and (op.name in _CONNECTIVES or op.name == "arith.select"):
             return op.operands
         step = origin(value, self._table)
@@ -72,7 +76,7 @@ class Conditions:
         op = value.op
         inputs = [self._truths[source] for source in self._inputs(value)]
         if op and op.name == "bufferization.dealloc":
-            return self._ownership(op, op.group("retained")[value.index], inputs)
+            return self._ownership(self._owners_of(op)[value.index])
         if op and op.name in _CONNECTIVES:
             return _combine(_CONNECTIVES[op.name], *inputs)
         if op and op.name == "arith.select":
@@ -82,14 +86,26 @@ class Conditions:
             return frozenset({bool(op.attributes["value"])})
         return frozenset().union(*inputs) if inputs else _EITHER
 
-    def _ownership(self, dealloc: Op, retained: Value, conditions: list[_Truths]) -> _Truths:
+    def _ownership(self, owners: _Owners) -> _Truths:
         owned = frozenset({False})
-        for entry, truths in zip(dealloc.group("memrefs"), conditions, strict=True):
-            answer = self._aliasing.query(entry, retained).answer
-            if answer != "no":
-                term = truths if answer == "must" else truths | {False}
-                owned = _combine(operator.or_, owned, term)
+        for condition, answer in owners:
+            truths = self._truths[condition]
+            owned = _combine(operator.or_, owned, truths if answer == "must" else truths | {False})
         return owned
+
+    def _owners_of(self, dealloc: Op) -> list[_Owners]:
+        """Return the owners for each result of `dealloc`."""
+        if dealloc not in self._owners:
+            conditions = defaultdict(list)
+            pairs = zip(dealloc.group("memrefs"), dealloc.group("conditions"), strict=True)
+            for memref, condition in pairs:
+                conditions[memref].append(condition)
+            entries = Memrefs(self._aliasing, conditions)
+            self._owners[dealloc] = [
+                [(c, answer) for entry, answer in found.items() for c in conditions[entry]]
+                for found in map(entries.aliases, dealloc.group("retained"))
+            ]
+        return self._owners[dealloc]
 
 
 def _combine(connective: Callable[[bool, bool], bool], left: _Truths, right: _Truths) -> _Truths:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from polyaffine.ir.nodes import Op, Value
 from polyaffine.memory.aliasing import Aliasing
 from polyaffine.transforms.deallocation.conditions import Conditions
+from polyaffine.transforms.deallocation.memrefs import Memrefs
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,12 @@ def as_written(op: Op) -> Dealloc:
 def plan(dealloc: Dealloc, aliasing: Aliasing, conditions: Conditions) -> Plan:
     same = _representatives(dealloc.retained, aliasing)
     inherited: dict[Value, list[Value]] = {retained: [] for retained in same.values()}
+    kept = Memrefs(aliasing, inherited)
     deallocs = []
     freeable = {}
     for entry in _merged_entries(dealloc.entries, aliasing, conditions):
-        answers = {r: aliasing.query(entry.memref, r).answer for r in inherited}
-        related = tuple(r for r, answer in answers.items() if answer != "no")
+        answers = kept.aliases(entry.memref)
+        related = tuple(answers)
         if "must" not in answers.values():
             freeable[entry] = related
         elif "may" in answers.values():
@@ -67,16 +69,18 @@ def plan(dealloc: Dealloc, aliasing: Aliasing, conditions: Conditions) -> Plan:
                 inherited[retained].extend(entry.conditions)
     for group in _alias_groups(list(freeable), aliasing):
         needed = {retained for entry in group for retained in freeable[entry]}
-        deallocs.append(Dealloc(group, tuple(r for r in inherited if r in needed)))
+        deallocs.append(Dealloc(group, tuple(kept.in_order(needed))))
     return Plan(tuple(deallocs), same, inherited)
 
 
 def _representatives(memrefs: Iterable[Value], aliasing: Aliasing) -> dict[Value, Value]:
     """Map each memref to the first that must alias it."""
     first: dict[Value, Value] = {}
-    for memref in memrefs:
-        twins = (m for m in first.values() if aliasing.query(m, memref).answer == "must")
-        first[memref] = next(twins, memref)
+    distinct = Memrefs(aliasing)
+    for memref in dict.fromkeys(memrefs):
+        first[memref] = distinct.twin(memref) or memref
+        if first[memref] is memref:
+            distinct.add(memref)
     return first
 
 
@@ -99,16 +103,17 @@ def _merged_entries(
 
 def _alias_groups(entries: list[Entry], aliasing: Aliasing) -> list[tuple[Entry, ...]]:
     """Split the entries as finely as keeps together any two that may alias, in their order."""
+    positions = {entry.memref: position for position, entry in enumerate(entries)}
+    ungrouped = Memrefs(aliasing, positions)
     groups = []
-    while entries:
-        group = {entries[0]}
-        pending = [entries[0]]
-        while pending:
-            memref = pending.pop().memref
-            outside = (entry for entry in entries if entry not in group)
-            joining = [e for e in outside if aliasing.query(memref, e.memref).answer != "no"]
-            group.update(joining)
-            pending.extend(joining)
-        groups.append(tuple(entry for entry in entries if entry in group))
-        entries = [entry for entry in entries if entry not in group]
+    for first in positions:
+        if first not in ungrouped:
+            continue
+        ungrouped.remove(first)
+        group = [first]
+        for memref in group:
+            for joining in ungrouped.aliases(memref):
+                ungrouped.remove(joining)
+                group.append(joining)
+        groups.append(tuple(entries[k] for k in sorted(positions[memref] for memref in group)))
     return groups
