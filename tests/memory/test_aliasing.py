@@ -140,6 +140,28 @@ def test_answers_and_reasons(a, b, answer, reason):
     assert reason in found.reason
 
 
+@pytest.mark.parametrize(
+    "merge",
+    [
+        f"""cf.cond_br %p, ^join(%a : {T}), ^other
+        ^other: "my.br"(%A)[^join] : ({T}) -> ()
+        ^join(%x: {T}):""",
+        f"""%x = scf.execute_region -> {T} {{
+          cf.cond_br %p, ^good, ^bad
+        ^bad: "my.trap"() : () -> ()
+        ^good: scf.yield %a : {T} }}""",
+    ],
+)
+def test_a_buffer_is_not_lost_where_it_meets_an_unknown_branch(merge):
+    module = parse(f"""func.func @f(%A: {T}, %p: i1, %slot: memref<{T}>) {{
+      %a = memref.alloc() : {T}
+      {merge}
+      memref.store %x, %slot[] : memref<{T}>
+      %y = memref.load %slot[] : memref<{T}>
+      return }}""")
+    assert ask(module, "%a", "%x").answer == ask(module, "%a", "%y").answer == "may"
+
+
 def test_a_value_that_is_no_memref_or_of_another_module_is_refused():
     with pytest.raises(Error, match="%n is no memref"):
         ask(example(), "%n", "%A")

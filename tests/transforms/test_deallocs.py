@@ -159,16 +159,36 @@ def test_a_region_above_the_op_may_have_its_own_value_of_the_conditions_name():
     assert_same_frees(module, parse(mlir_opt(simplified)))
 
 
-def test_unrelated_allocations_are_not_compared_pair_by_pair(monkeypatch):
+MAKE = f"""func.func private @make() -> {T} {{
+  %m = memref.alloc() : {T}
+  return %m : {T}
+}}
+"""
+
+
+@pytest.mark.parametrize("maker", [f"memref.alloc() : {T}", f"func.call @make() : () -> {T}"])
+def test_unrelated_allocations_are_not_compared_pair_by_pair(maker, monkeypatch):
     names = [f"%m{k}" for k in range(200)]
-    allocs = "".join(f'{m} = memref.alloc() : {T}\n"my.use"({m}) : ({T}) -> ()\n' for m in names)
+    allocs = "".join(f'{m} = {maker}\n"my.use"({m}) : ({T}) -> ()\n' for m in names)
     results = ", ".join(["%r", *(f"%r{k}" for k in range(100))])
     op = dealloc(" ".join(names), ", ".join(["%p"] * 200), " ".join(["%A", *names[::2]]), results)
     asked, query = [], Aliasing.query
     monkeypatch.setattr(Aliasing, "query", lambda *pair: asked.append(pair) or query(*pair))
-    simplified = simplify_deallocs(parse(function(allocs + op)))
+    simplified = simplify_deallocs(parse(MAKE + function(allocs + op)))
     assert deallocs(simplified) == [(name, "") for name in names[1::2]]
     assert len(asked) < 10 * len(names)
+
+
+@pytest.mark.parametrize("entries", ["%made %same", "%same %made"])
+def test_a_new_buffer_is_merged_with_what_a_call_hands_back(entries):
+    identity = f"func.func private @id(%x: {T}) -> {T} {{ return %x : {T} }}\n"
+    body = f"""%made = func.call @make() : () -> {T}
+      %same = func.call @id(%made) : ({T}) -> {T}
+      {dealloc(entries, "%p, %q", "%A")}"""
+    module = parse(MAKE + identity + function(body))
+    simplified = simplify_deallocs(module)
+    assert deallocs(simplified) == [(entries.split()[0], "")]
+    assert_same_frees(module, simplified)
 
 
 def test_two_halves_of_one_buffer_may_be_promised_distinct():
@@ -260,10 +280,7 @@ SCRATCH = f"""func.func @f(%A: memref<?xf32>, %n: index, %p: i1) {{
   }}
   return
 }}
-func.func private @make() -> {T} {{
-  %m = memref.alloc() : {T}
-  return %m : {T}
-}}"""
+{MAKE}"""
 ALLOC = f"memref.alloc() : {T}"
 
 

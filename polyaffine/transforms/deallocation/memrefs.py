@@ -6,24 +6,25 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import count
 
-from polyaffine.ir.nodes import Value
+from polyaffine.ir.nodes import Op, Value
 from polyaffine.memory.aliasing import Aliasing
 from polyaffine.memory.buffers import Buffer
 
+#: A buffer that a memref may be, an op that may allocate it, or None if it need not be new at all.
+_Key = Buffer | Op | None
+
 
 class Memrefs:
-    """An ordered set of memrefs, filed under the buffers that each may be.
+    """An ordered set of memrefs, filed under what each may be.
 
-    Two that can only be fresh allocations, and have none in common, need no query.
+    Two memrefs that are surely new, and have no allocating op in common, need no query.
     """
 
     def __init__(self, aliasing: Aliasing, memrefs: Iterable[Value] = ()) -> None:
         self._aliasing = aliasing
         self._numbers = count()
         self._order: dict[Value, int] = {}
-        self._by_buffer: dict[Buffer, set[Value]] = defaultdict(set)
-        #: Those that may be something other than a fresh allocation.
-        self._open: set[Value] = set()
+        self._files: dict[_Key, set[Value]] = defaultdict(set)
         for memref in memrefs:
             self.add(memref)
 
@@ -31,34 +32,36 @@ class Memrefs:
         return memref in self._order
 
     def add(self, memref: Value) -> None:
-        self._order.setdefault(memref, next(self._numbers))
-        for buffer in self._aliasing.roots(memref):
-            self._by_buffer[buffer].add(memref)
-        if self._is_open(memref):
-            self._open.add(memref)
+        self._order[memref] = next(self._numbers)
+        for key in self._keys(memref):
+            self._files[key].add(memref)
 
     def remove(self, memref: Value) -> None:
         del self._order[memref]
-        for buffer in self._aliasing.roots(memref):
-            self._by_buffer[buffer].discard(memref)
-        self._open.discard(memref)
+        for key in self._keys(memref):
+            self._files[key].discard(memref)
 
     def in_order(self, members: Iterable[Value]) -> list[Value]:
         return sorted(members, key=self._order.__getitem__)
 
     def twin(self, memref: Value) -> Value | None:
         """Return the first member that must alias `memref`."""
-        members = self.in_order(self._sharing(memref))
+        is_new = self._aliasing.allocators(memref) is not None
+        members = self._candidates(memref) if is_new else self._under(self._aliasing.roots(memref))
         return next((m for m in members if self._aliasing.query(m, memref).answer == "must"), None)
 
     def aliases(self, memref: Value) -> dict[Value, str]:
         """Return the members that `must` or `may` alias `memref`, in order, with that answer."""
-        members = self._order if self._is_open(memref) else self._sharing(memref) | self._open
-        answers = ((m, self._aliasing.query(memref, m).answer) for m in self.in_order(members))
+        answers = ((m, self._aliasing.query(memref, m).answer) for m in self._candidates(memref))
         return {member: answer for member, answer in answers if answer != "no"}
 
-    def _is_open(self, memref: Value) -> bool:
-        return not all(map(self._aliasing.is_new, self._aliasing.roots(memref)))
+    def _keys(self, memref: Value) -> list[_Key]:
+        roots, allocators = self._aliasing.roots(memref), self._aliasing.allocators(memref)
+        return [*roots, None] if allocators is None else [*roots, *allocators]
 
-    def _sharing(self, memref: Value) -> set[Value]:
-        return set().union(*(self._by_buffer[buffer] for buffer in self._aliasing.roots(memref)))
+    def _candidates(self, memref: Value) -> list[Value]:
+        allocators = self._aliasing.allocators(memref)
+        return list(self._order) if allocators is None else self._under([*allocators, None])
+
+    def _under(self, keys: Iterable[_Key]) -> list[Value]:
+        return self.in_order(set().union(*(self._files[key] for key in keys)))
