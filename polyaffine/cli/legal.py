@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections.abc import Callable
 
 from polyaffine.analysis.legality.answers import Legality
 from polyaffine.api.analysis import Analysis
@@ -77,7 +78,7 @@ def _loops_at(analysis: Analysis, function: str | None, line: int) -> list[Loop]
 
 def _ask(name: str, analysis: Analysis, loop: Loop, arguments: Namespace) -> Legality:
     value, skew = getattr(arguments, name), getattr(arguments, "skew", 0)
-    return {
+    questions: dict[str, Callable[[], Legality]] = {
         "interchange": lambda: loop.can_interchange(value, skew=skew),
         "tile": lambda: loop.can_tile(value, skew=skew),
         "reverse": loop.can_reverse,
@@ -87,7 +88,8 @@ def _ask(name: str, analysis: Analysis, loop: Loop, arguments: Namespace) -> Leg
         "vectorize": lambda: loop.can_vectorize(value),
         "schedule": lambda: loop.can_reorder(value),
         "skew": lambda: loop.can_skew(value),
-    }[name]()
+    }
+    return questions[name]()
 
 
 def _partner(analysis: Analysis, loop: Loop, line: int) -> Loop:

@@ -46,6 +46,7 @@ def check(case, answer, loops, is_broken):
 
 def by_time(time):
     """Return the test for an order in which equal times keep the original order."""
+    time = cache(time)
     return lambda source, sink: time(sink) < time(source)
 
 
@@ -252,6 +253,7 @@ def test_schedules_of_statements():
             point = ", ".join("ijk"[: depth_of(op)])
             parts.append(f"S{op.location.line}_1[{point}] -> [{', '.join(map(str, row))}]")
 
+        @cache
         def time(event):
             row = rows[next(op for op in stores if op.start >= event.site.op.start)]
             return [event.iteration["ijk".index(x)] if isinstance(x, str) else x for x in row]
