@@ -17,4 +17,4 @@ class Schedule(result.Schedule):
     def _repr_html_(self) -> str:
         from polyaffine.report.html.page import framed, schedule_html
 
-        return framed(schedule_html(self), height=440)
+        return framed(schedule_html(self), height=380)

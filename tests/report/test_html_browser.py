@@ -79,6 +79,14 @@ def test_a_click_chooses_a_loop(page):
     assert page.lines(".row.pointed") == [8, 11]
 
 
+def test_an_unknown_effect_is_drawn_as_one_dashed_chain(page, tmp_path):
+    source = tmp_path / "opaque.mlir"
+    source.write_text('affine.for %i = 0 to 6 {\naffine.for %j = 0 to 6 {\n"a.b"() : () -> ()\n}}')
+    page.analyze(source)
+    assert page.lines(".row.evidence") == [3]
+    assert len(page.all(".space > svg .arrow")) == len(page.all(".space > svg .inexact")) == 35
+
+
 def test_the_pipeline_marks_the_critical_cycle(page):
     page.analyze(GEMM)
     schedule = pa.analyze(GEMM).loops[2].schedule()

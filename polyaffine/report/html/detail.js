@@ -6,7 +6,11 @@ function badge(verdict) {
 
 /** The lines that a verdict rests on, each with its part in it. */
 function evidence(loop) {
-  if (loop.witness) return [[loop.witness[0], "earlier"], [loop.witness[1], "later"]];
+  if (loop.witness)
+    return [
+      [loop.witness[0], "earlier"],
+      [loop.witness[1], "later"],
+    ];
   return loop.blocker ? [[loop.blocker, "in the way"]] : [];
 }
 
@@ -21,29 +25,56 @@ function quotation(file, [line, role], reveal) {
 }
 
 function dependenceTable(loop, figure, reveal) {
-  if (!loop.dependences.length) return html("p", { class: "aside" }, "None within one run of this loop.");
+  if (!loop.dependences.length)
+    return html("p", { class: "aside" }, "None on memory, within one run of this loop.");
   const drawn = new Set(loop.space.links?.map(([row]) => row));
   const rows = loop.dependences.map(({ kind, name, lines, carrier, distance, exact, own }, row) => {
     const enter = () => drawn.has(row) && figure.narrow(row);
     const leave = () => figure?.narrow(null);
     const choose = () => reveal(lines);
     const keydown = (event) => event.key === "Enter" && choose();
-    const events = { mouseenter: enter, focus: enter, mouseleave: leave, blur: leave, click: choose, keydown };
+    const events = {
+      mouseenter: enter,
+      focus: enter,
+      mouseleave: leave,
+      blur: leave,
+      click: choose,
+      keydown,
+    };
     const remarks = [
       row === 0 && loop.space.witnessed && "witness",
       !exact && "inexact",
       own && figure && !drawn.has(row) && "not drawn",
     ];
-    const cells = [kind, name, lines.join(" → "), carrier ?? "no loop", distance, present(remarks).join(", ")];
-    return html("tr", { class: classes({ own }), tabindex: 0, ...events }, cells.map((text) => html("td", {}, text)));
+    const cells = [
+      kind,
+      name,
+      lines.join(" → "),
+      carrier ?? "no loop",
+      distance,
+      present(remarks).join(", "),
+    ];
+    return html(
+      "tr",
+      { class: classes({ own }), tabindex: 0, ...events },
+      cells.map((text) => html("td", {}, text)),
+    );
   });
   const headings = ["Kind", "On", "Lines", "Carried by", "Distance", ""];
-  const head = html("thead", {}, html("tr", {}, headings.map((text) => html("th", {}, text))));
+  const head = html(
+    "thead",
+    {},
+    html(
+      "tr",
+      {},
+      headings.map((text) => html("th", {}, text)),
+    ),
+  );
   return html("div", { class: "scroller" }, html("table", {}, head, html("tbody", {}, rows)));
 }
 
 function refusal(verb, picture) {
-  return html("p", { class: "aside refusal" }, `Not ${verb}: ${picture.refusal}.`);
+  return html("p", { class: "aside" }, `Not ${verb}: ${picture.refusal}.`);
 }
 
 function section(heading, remark, ...content) {
@@ -53,18 +84,21 @@ function section(heading, remark, ...content) {
 function loopDetail(file, loop, width, reveal) {
   const { space, pipeline, limits } = loop;
   const figure = space.refusal ? null : spaceFigure(space, file.plots[space.plot]);
-  const chart = () => (pipeline.refusal ? refusal("scheduled", pipeline) : pipelineFigure(pipeline, width, reveal));
+  const chart = () =>
+    pipeline.refusal ? refusal("scheduled", pipeline) : pipelineFigure(pipeline, width, reveal);
+  const cut = `${limits.join(" ")} The verdict rests on all of them, and 'polyaffine deps' lists them.`;
+  const convention = "distance is later minus earlier, outermost loop first";
   const place = html("small", {}, `${file.name.split("/").at(-1)}:${loop.line}`);
   return present([
     html("h2", {}, badge(loop.verdict), html("code", {}, loop.title), place),
     html("p", { class: "reason" }, loop.reason),
     evidence(loop).map((entry) => quotation(file, entry, reveal)),
-    loop.when && html("p", { class: "when" }, "parallel when ", html("code", {}, loop.when)),
+    loop.when && html("p", {}, "parallel when ", html("code", {}, loop.when)),
+    limits.length > 0 && html("p", { class: "aside" }, cut),
     section("Iteration space", "", figure?.element ?? refusal("drawn", space)),
     section(
       "Dependences",
-      loop.dependences.length ? "distance is later minus earlier, outermost loop first" : "",
-      limits.length > 0 && html("p", { class: "aside limits" }, limits.join(" "), " 'polyaffine deps' lists them all."),
+      loop.dependences.length > 0 && convention,
       dependenceTable(loop, figure, reveal),
     ),
     pipeline && section("Pipeline", "on the default machine", chart()),

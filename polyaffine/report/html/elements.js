@@ -23,7 +23,9 @@ function svg(tag, attributes = {}, ...children) {
 
 /** The names in `flags` whose values hold, as a class attribute. */
 function classes(flags) {
-  return Object.keys(flags).filter((name) => flags[name]).join(" ");
+  return Object.keys(flags)
+    .filter((name) => flags[name])
+    .join(" ");
 }
 
 function numeral(count) {
@@ -51,7 +53,12 @@ function arrow([x1, y1], [x2, y2], kind, { bow = 0, margin = 0 } = {}) {
   const tip = toward(x2, y2, margin);
   const shaft = `M${toward(x1, y1, margin)} Q${cx},${cy} ${toward(...tip, size * 0.7)}`;
   const head = [tip, toward(...tip, size, 0.42), toward(...tip, size, -0.42)].join(" ");
-  return svg("g", { class: `arrow ${kind}` }, svg("path", { d: shaft }), svg("polygon", { points: head }));
+  return svg(
+    "g",
+    { class: `arrow ${kind}` },
+    svg("path", { d: shaft }),
+    svg("polygon", { points: head }),
+  );
 }
 
 function drawing(width, height, label, ...children) {

@@ -10,7 +10,11 @@ class Listing {
     this.rows = [];
     this.pointed = [];
     this.content = html("div", { class: "rows" });
-    this.element = html("div", { id: "listing", tabindex: 0, scroll: () => this.draw() }, this.content);
+    this.element = html(
+      "div",
+      { id: "listing", tabindex: 0, scroll: () => this.draw() },
+      this.content,
+    );
     new ResizeObserver(() => this.draw()).observe(this.element);
   }
 
@@ -38,7 +42,8 @@ class Listing {
 
   /** Scrolls only if the first of `lines` is out of view, or close to its end. */
   scrollTo([line]) {
-    const top = ROW_HEIGHT * this.rows.findIndex((row) => row.file === this.chosen.file && row.line === line);
+    const top =
+      ROW_HEIGHT * this.rows.findIndex((row) => row.file === this.chosen.file && row.line === line);
     const { scrollTop, clientHeight } = this.element;
     if (top >= 0 && (top < scrollTop || top > scrollTop + clientHeight - 3 * ROW_HEIGHT)) {
       this.element.scrollTop = top - clientHeight / 4;
@@ -50,11 +55,14 @@ class Listing {
     const first = Math.max(0, Math.floor(this.element.scrollTop / ROW_HEIGHT) - 20);
     const count = Math.ceil(this.element.clientHeight / ROW_HEIGHT) + 40;
     this.content.style.paddingTop = `${first * ROW_HEIGHT}px`;
-    this.content.replaceChildren(...this.rows.slice(first, first + count).map((row) => this.row(row)));
+    this.content.replaceChildren(
+      ...this.rows.slice(first, first + count).map((row) => this.row(row)),
+    );
   }
 
   row({ heading, file, line, entries }) {
-    if (!file) return html("div", { class: heading ? "row heading" : "row skipped" }, heading ?? "⋯");
+    if (!file)
+      return html("div", { class: heading ? "row heading" : "row skipped" }, heading ?? "⋯");
     const loop = this.chosen?.file === file ? this.chosen.loop : null;
     const kind = classes({
       row: true,
@@ -64,13 +72,19 @@ class Listing {
       evidence: loop && evidence(loop).some(([number]) => number === line),
       pointed: loop && this.pointed.includes(line),
     });
-    const click = (event) => entries.length && this.choose(entries[event.target.dataset.entry ?? 0]);
+    const click = (event) =>
+      entries.length && this.choose(entries[event.target.dataset.entry ?? 0]);
     const button = ({ loop: { verdict, title } }, index) =>
       html("button", { class: `badge ${verdict}`, title, "data-entry": index }, verdict);
     return html(
       "div",
       { class: kind, "data-line": line, click },
-      html("span", { class: "gutter" }, html("span", { class: "number" }, line), html("span", { class: "marks" }, entries.map(button))),
+      html(
+        "span",
+        { class: "gutter" },
+        html("span", { class: "number" }, line),
+        html("span", { class: "marks" }, entries.map(button)),
+      ),
       html("code", {}, file.lines[line]),
     );
   }
@@ -78,7 +92,8 @@ class Listing {
 
 function fileRows(file, entries, isNarrowed) {
   const starting = new Map();
-  for (const entry of entries) starting.set(entry.loop.line, [...(starting.get(entry.loop.line) ?? []), entry]);
+  for (const entry of entries)
+    starting.set(entry.loop.line, [...(starting.get(entry.loop.line) ?? []), entry]);
   const rows = [];
   let openUntil = isNarrowed ? 0 : Infinity;
   for (const line of Object.keys(file.lines).map(Number)) {

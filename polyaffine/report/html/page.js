@@ -7,18 +7,28 @@ function pageHeader(data, controls) {
     "header",
     {},
     html("div", { class: "summary" }, html("h1", {}, name), controls),
-    data.assumptions.length > 0 && html("p", { class: "aside" }, `Assuming: ${data.assumptions.join("; ")}.`),
+    data.assumptions.length > 0 &&
+      html("p", { class: "aside" }, `Assuming: ${data.assumptions.join("; ")}.`),
     data.notes.length > 0 && html("pre", { class: "notes" }, data.notes.join("\n")),
   );
 }
 
 function filterButtons(verdicts, entries, filter) {
   const button = (verdict, label) =>
-    html("button", { class: `badge ${verdict}`, "data-verdict": verdict, click: () => filter(verdict) }, label);
-  const counts = verdicts.map((verdict) => [verdict, entries.filter((e) => e.loop.verdict === verdict).length]);
+    html(
+      "button",
+      { class: `badge ${verdict}`, "data-verdict": verdict, click: () => filter(verdict) },
+      label,
+    );
+  const counts = verdicts.map((verdict) => [
+    verdict,
+    entries.filter((e) => e.loop.verdict === verdict).length,
+  ]);
   return [
     button("all", counted(entries.length, "loop")),
-    ...counts.filter(([, n]) => n).map(([verdict, n]) => button(verdict, `${numeral(n)} ${verdict}`)),
+    ...counts
+      .filter(([, n]) => n)
+      .map(([verdict, n]) => button(verdict, `${numeral(n)} ${verdict}`)),
   ];
 }
 
@@ -36,7 +46,11 @@ function firstChoice(entries) {
 function showAnalysis(data) {
   const entries = data.files.flatMap((file) => file.loops.map((loop) => ({ file, loop })));
   const listing = new Listing(data.files, choose);
-  const detail = html("article", { id: "detail" }, html("p", { class: "aside" }, "There are no loops."));
+  const detail = html(
+    "article",
+    { id: "detail" },
+    html("p", { class: "aside" }, "There are no loops."),
+  );
   const filters = filterButtons(data.verdicts, entries, filter);
   const position = html("span", { class: "position" });
   let shown = entries;
@@ -52,7 +66,8 @@ function showAnalysis(data) {
 
   function filter(verdict) {
     shown = entries.filter(({ loop }) => verdict === "all" || loop.verdict === verdict);
-    for (const button of filters) button.setAttribute("aria-pressed", button.dataset.verdict === verdict);
+    for (const button of filters)
+      button.setAttribute("aria-pressed", button.dataset.verdict === verdict);
     listing.list(shown, verdict !== "all");
     choose(shown.includes(listing.chosen) ? listing.chosen : firstChoice(shown));
   }
@@ -61,7 +76,14 @@ function showAnalysis(data) {
   const stepper = (by, title, label) => html("button", { title, click: () => step(by) }, label);
   const controls = [
     html("nav", { id: "filters", "aria-label": "Filter by verdict" }, filters),
-    entries.length > 1 && html("nav", { id: "steps" }, stepper(-1, "Previous loop (k)", "‹"), position, stepper(1, "Next loop (j)", "›")),
+    entries.length > 1 &&
+      html(
+        "nav",
+        { id: "steps" },
+        stepper(-1, "Previous loop (k)", "‹"),
+        position,
+        stepper(1, "Next loop (j)", "›"),
+      ),
   ];
   document.body.append(pageHeader(data, controls), html("main", {}, listing.element, detail));
   document.addEventListener("keydown", ({ key, ctrlKey, metaKey }) => {
@@ -72,7 +94,9 @@ function showAnalysis(data) {
 
 function showSchedule({ name, pipeline }) {
   const figure = pipelineFigure(pipeline, Math.max(innerWidth, 480) - 56, () => {});
-  document.body.append(html("article", { id: "detail" }, html("h2", {}, html("code", {}, name)), figure));
+  document.body.append(
+    html("article", { id: "detail" }, html("h2", {}, html("code", {}, name)), figure),
+  );
 }
 
 const data = JSON.parse(document.getElementById("data").textContent);

@@ -11,7 +11,8 @@ function packedOps(pipeline, scale) {
   });
   const lanes = [];
   for (const op of [...ops].sort((a, b) => b.isCritical - a.isCritical || a.start - b.start)) {
-    const isClear = (other) => other.x + other.width <= op.x + 0.01 || op.x + op.width <= other.x + 0.01;
+    const isClear = (other) =>
+      other.x + other.width <= op.x + 0.01 || op.x + op.width <= other.x + 0.01;
     op.lane = [...lanes, []].findIndex((lane) => lane.every(isClear));
     (lanes[op.lane] ??= []).push(op);
   }
@@ -58,22 +59,43 @@ function pipelineChart(pipeline, width, reveal) {
   const place = (op, iteration) => [x(iteration * ii) + op.x, y(iteration) + op.lane * CHART.lane];
   const stride = ii * Math.ceil(30 / (ii * scale));
   const grid = range(Math.floor(cycles / stride) + 1).map((n) => [
-    svg("line", { x1: x(n * stride), x2: x(n * stride), y1: 17, y2: y(iterations) - 6, class: "grid" }),
+    svg("line", {
+      x1: x(n * stride),
+      x2: x(n * stride),
+      y1: 17,
+      y2: y(iterations) - 6,
+      class: "grid",
+    }),
     svg("text", { x: x(n * stride), y: 12, class: "tick middle" }, n * stride),
   ]);
   const rows = range(iterations).map((n) => [
     svg("text", { x: 0, y: y(n) + 12, class: "tick" }, n ? `n+${n}` : "n"),
-    svg("rect", { x: x(n * ii), y: y(n) - 2, width: length * scale, height: height - CHART.gap + 2, class: "band" }),
+    svg("rect", {
+      x: x(n * ii),
+      y: y(n) - 2,
+      width: length * scale,
+      height: height - CHART.gap + 2,
+      class: "band",
+    }),
     ops.map((op) => opBar(op, place(op, n), op.start + n * ii, reveal)),
   ]);
   const heading = svg("text", { x: 0, y: 12, class: "tick" }, "cycle");
   const arrows = criticalArrows(pipeline, ops, place, iterations);
-  return drawing(x(cycles) + 14, y(iterations), "Iterations against cycles", heading, grid, rows, arrows);
+  return drawing(
+    x(cycles) + 14,
+    y(iterations),
+    "Iterations against cycles",
+    heading,
+    grid,
+    rows,
+    arrows,
+  );
 }
 
 function pipelineFigure(pipeline, width, reveal) {
   const { ii, stages, optimal, bounds, cycle } = pipeline;
-  const bar = (kind) => svg("g", { class: kind }, svg("rect", { x: 2, y: 1, width: 24, height: 10, rx: 2 }));
+  const bar = (kind) =>
+    svg("g", { class: kind }, svg("rect", { x: 2, y: 1, width: 24, height: 10, rx: 2 }));
   const legend = html(
     "ul",
     { class: "legend inline" },
@@ -92,6 +114,11 @@ function pipelineFigure(pipeline, width, reveal) {
       `The recurrences need II ${bounds[0]} and the resources II ${bounds[1]}.`,
     ),
     pipeline.ops.length > 0 && pipelineChart(pipeline, width, reveal),
-    html("figcaption", {}, legend, pipeline.remarks.map((text) => html("p", {}, text))),
+    html(
+      "figcaption",
+      {},
+      legend,
+      pipeline.remarks.map((text) => html("p", {}, text)),
+    ),
   );
 }

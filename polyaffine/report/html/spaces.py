@@ -71,7 +71,8 @@ class Spaces:
             return {"refusal": loop.obstacle or "it has no induction variable"}
         focus = next((link for link in rows if link.carrier in loop.dimensions), None)
         plane = Plane.of(loop, rows, focus)
-        links = [*filter(plane.shows, rows), *self._context(plane, accesses)]
+        context = self._context(plane, accesses)
+        links = [*filter(plane.shows, rows), *context[:_MOST_ROWS]]
         question = plane.question(self._graph, links, focus, witness)
         found = self._plot(question, loop)
         if found is None and focus:
@@ -88,6 +89,7 @@ class Spaces:
                 [rows.index(link) if link in rows else None, link.depth - plane.depth, link.exact]
                 for link in links
             ],
+            "omitted": len(context[_MOST_ROWS:]),
             "witnessed": witness is not None,
             "exact": plane.is_exact,
             "nested": any(plane.axes[-1] in a.scope.dimensions[:-1] for a in loop.accesses),
@@ -99,7 +101,7 @@ class Spaces:
         others = (axis for axis in plane.axes if axis not in loop.dimensions)
         links = [link for axis in others for link in value_links(self._graph, axis)]
         links += memory_links(self._graph, loop, accesses, range(depth, loop.depth))
-        return [*filter(plane.shows, links)][:_MOST_ROWS]
+        return list(filter(plane.shows, links))
 
     def _plot(self, question: Question, loop: Loop) -> tuple[int, list[int]] | None:
         """Return the position of the answer in `plots`, and the values that it fixes."""

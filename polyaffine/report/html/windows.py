@@ -143,7 +143,8 @@ def _around(line: isl.Set, wanted: list[int], count: int) -> list[int]:
 
 def _run(line: isl.Set, value: int, count: int) -> list[int]:
     before, after = ([*islice(_beyond(line, value, sign), count - 1)] for sign in (-1, 1))
-    lead = before[: max(count // 3, count - 1 - len(after))]
+    # Some values before it give it a context, but a run that can start at 0 does.
+    lead = before[: max(min(count // 3, abs(value)), count - 1 - len(after))]
     return [*reversed(lead), value, *after][:count]
 
 
