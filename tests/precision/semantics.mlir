@@ -69,6 +69,10 @@ func.func @views(%A: memref<?x8xi32>, %n: index) -> (index, index, i8) {
   %window = memref.subview %A[%n, 1] [2, 3] [1, 2]
       : memref<?x8xi32> to memref<2x3xi32, strided<[8, 2], offset: ?>>
   memref.copy %table, %window : memref<2x3xi32> to memref<2x3xi32, strided<[8, 2], offset: ?>>
+  %nine = arith.constant 9 : i32
+  %row = memref.subview %A[7, 2] [1, 4] [1, 1]
+      : memref<?x8xi32> to memref<4xi32, strided<[1], offset: 58>>
+  linalg.fill ins(%nine : i32) outs(%row : memref<4xi32, strided<[1], offset: 58>>)
   %base, %offset, %sizes:2, %strides:2 = memref.extract_strided_metadata %window
       : memref<2x3xi32, strided<[8, 2], offset: ?>> -> memref<i32>, index, index, index, index, index
   %rows = memref.dim %A, %zero : memref<?x8xi32>

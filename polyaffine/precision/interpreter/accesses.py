@@ -14,7 +14,7 @@ from polyaffine.precision.interpreter.buffers import View, dense_strides
 from polyaffine.precision.interpreter.combiners import ATOMIC_KINDS, combiner
 from polyaffine.precision.interpreter.events import Event
 from polyaffine.precision.interpreter.maps import applied
-from polyaffine.precision.interpreter.numbers import static_shape
+from polyaffine.precision.interpreter.numbers import fitter, scalar_type, static_shape
 from polyaffine.precision.interpreter.scope import Scope, Semantics, Step, producing
 
 Index: TypeAlias = Sequence[int]
@@ -98,6 +98,20 @@ def _copy(op: Op, scope: Scope) -> Step:
             scope.run.spend(op, 2)
             value = source.get(read(source, index))
             target.put(write(target, index), value)
+
+    return step
+
+
+def _fill(op: Op, scope: Scope) -> Step:
+    write = _toucher(op, scope, "write")
+    _require_scalar_elements(op.operands[1].type)
+    fit = fitter(scalar_type(op.operands[1].type))
+
+    def step() -> None:
+        value, target = scope.read(op.operands)
+        for index in target.indices():
+            scope.run.spend(op, 1)
+            target.put(write(target, index), fit(value))
 
     return step
 
@@ -188,5 +202,6 @@ SEMANTICS: dict[str, Semantics] = {
         _vector_store,
     ),
     "memref.copy": _copy,
+    "linalg.fill": _fill,
     "memref.reshape": _reshape,
 }

@@ -73,7 +73,7 @@ def _addressing(op: Op) -> Iterable[Value]:
         return op.operands[:-1]
     if op.name == "vector.transfer_read":
         return [op.operands[0], *op.group("indices"), *op.group("mask")]
-    stores = op.name.endswith(("store", "transfer_write", ".atomic_rmw"))
+    stores = op.name.endswith(("store", "transfer_write", ".atomic_rmw", ".fill"))
     return op.operands[1:] if stores else op.operands
 
 
