@@ -191,6 +191,8 @@ class _Question:
                 first = next(found, None)
                 if first is None:
                     continue
+                if first.failure:
+                    yield first
                 if is_alone and (more := memory_reductions(graph, loop, cluster, depth)):
                     reductions += [r for r in more if r not in reductions]
                     continue

@@ -55,6 +55,11 @@ def distinct(accesses: Iterable[Access]) -> list[Access]:
     return list(firsts.values())
 
 
+def _may_be_different_calls(a: Access, b: Access) -> bool:
+    """Return whether an unknown in both accesses may have a different value in each."""
+    return a.is_repeated and b.is_repeated and a.is_vague and b.is_vague
+
+
 class Graph:
     """With `use_shortcuts` off, every pair of accesses is put to the solver."""
 
@@ -86,12 +91,12 @@ class Graph:
         self, function: Function, source: Access, sink: Access, depth: int
     ) -> Dependence | None:
         is_carried = depth < common_depth(source, sink)
-        if source.kind == sink.kind == "read" or not (
-            is_carried or source.position < sink.position
-        ):
+        if source.kind == sink.kind == "read" or not (is_carried or source.may_precede(sink)):
             return None
         if not function.buffers.may_alias(source.buffer, sink.buffer):
             return None
+        if not is_carried and _may_be_different_calls(source, sink):
+            return self._unresolved(function, source, sink, depth, "a callee runs more than once")
         if source.buffer is sink.buffer and self._are_plainly_apart(
             source, sink, depth, is_carried
         ):
@@ -101,10 +106,17 @@ class Graph:
             system = conflict(source, sink, twins, function, self.operations)
             return None if system.is_empty() else Dependence(source, sink, twins, function, system)
         except OverBudget as failure:
-            carrier = source.scope.dimensions[depth].atom.form if is_carried else None
-            later = at_least(twins.form(carrier), carrier + 1) if carrier else TRUE
-            anything = System(later, self.operations)
-            return Dependence(source, sink, twins, function, anything, str(failure))
+            return self._unresolved(function, source, sink, depth, str(failure))
+
+    def _unresolved(
+        self, function: Function, source: Access, sink: Access, depth: int, reason: str
+    ) -> Dependence:
+        """Return the dependence that holds every pair of instances that are in order."""
+        twins, later = self.twins(depth), TRUE
+        if depth < common_depth(source, sink):
+            carrier = source.scope.dimensions[depth].atom.form
+            later = at_least(twins.form(carrier), carrier + 1)
+        return Dependence(source, sink, twins, function, System(later, self.operations), reason)
 
     def _are_plainly_apart(self, a: Access, b: Access, depth: int, is_carried: bool) -> bool:
         if self._use_shortcuts and is_carried and shortcuts.stay_apart((a, b), depth):

@@ -58,8 +58,6 @@ class Buffers:
             reference = value.owner.attributes["name"]
             key = resolve(value.owner, reference) or reference
             name = "@" + reference.path[-1]
-        elif kind == "foreign" and _makes_resource(value):
-            kind = "allocation"
         if key not in self._known:
             self._known[key] = Buffer(
                 "any" if kind in ("view", "choice", "call") else kind, value, name
@@ -112,10 +110,10 @@ class Buffers:
         passed = [
             [
                 (self.named_by(formal), self.roots(actual))
-                for actual, formal in zip(call.operands, function.body.arguments, strict=True)
+                for actual, formal in zip(actuals, function.body.arguments, strict=True)
                 if has_handle(formal)
             ]
-            for call, function in self.flow.calls
+            for actuals, function in self.flow.arguments_passed()
         ]
         size = -1
         while size < len(together):
@@ -161,14 +159,6 @@ class Buffers:
                 if not is_parameter or leaf.owner is home or leaf.owner not in entered:
                     found[self.named_by(leaf)] = None
         return list(found)
-
-
-def _makes_resource(value: Value) -> bool:
-    """Return whether `value` is a stream or the like, from an op that names no existing one."""
-    op = value.op
-    if op is None or value.type.kind == "memref" or op.operands or op.regions:
-        return False
-    return not any(mark in op.text.replace(f'"{op.name}"', "") for mark in '@"')
 
 
 def _holders(value: Value) -> list[Op]:

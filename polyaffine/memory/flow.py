@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from polyaffine.ir.loops import SEQUENTIAL_LOOPS
 from polyaffine.ir.nodes import Op, Value
+from polyaffine.ir.symbols import resolve
 from polyaffine.ir.table import OpTable
 from polyaffine.memory.effects import called_body, is_plain_data, returned_values, touches
 from polyaffine.memory.origins import BRANCHES, origin
@@ -40,6 +41,17 @@ class Flow:
         """Each call to a function that has a body, with that function."""
         calls = (op for op in self.unit.walk() if op.name == "func.call")
         return [(call, function) for call in calls if (function := called_body(call))]
+
+    def arguments_passed(self) -> Iterator[tuple[Sequence[Value], Op]]:
+        """Yield the arguments of each call, direct or not, with each function that it may reach."""
+        yield from ((call.operands, function) for call, function in self.calls)
+        indirect = [op for op in self.unit.walk() if op.name == "func.call_indirect"]
+        for op in self.unit.walk() if indirect else ():
+            function = resolve(op, op.attributes["value"]) if op.name == "func.constant" else None
+            if function and function.name == "func.func" and function.regions[0].blocks:
+                for call in indirect:
+                    if len(call.operands) - 1 == len(function.body.arguments):
+                        yield call.operands[1:], function
 
     @cached_property
     def _successors(self) -> dict[Value, list[Value]]:

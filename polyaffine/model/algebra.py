@@ -135,7 +135,7 @@ class Algebra:
         ).form
 
     def unsigned(self, form: Form, width: int) -> Form:
-        """Return `form` modulo `2**width`, given that it fits in `width` bits as a signed number."""
+        """Return `form` modulo `2**width`, given that it is a signed number of that width."""
         half = 1 << width - 1
         return self._derived(
             "affine",

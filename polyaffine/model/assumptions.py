@@ -26,6 +26,7 @@ _WORD = re.compile(
     r"dim\(\s*%?(?P<memref>[\w$.-]+)\s*,\s*(?P<axis>\d+)\s*\)"
     r"|%(?P<value>[\w$.#]+)|(?P<word>[A-Za-z_][\w$.]*)|(?P<equals>(?<![<>=!])=(?!=))|&&|\|\|"
 )
+_ABSOLUTE = re.compile(r"\|([^|]+)\|")
 _SPELLINGS = {"and": "and", "or": "or", "not": "not", "mod": "%", "&&": " and ", "||": " or "}
 
 
@@ -37,8 +38,9 @@ class Assumption:
         self.names: list[str] = []
         if len(text) > LONGEST_ASSUMPTION:
             raise Error(f"an assumption may have at most {LONGEST_ASSUMPTION} characters")
+        python = _WORD.sub(self._respell, text)
         try:
-            self._tree = ast.parse(_WORD.sub(self._respell, text).strip(), mode="eval").body
+            self._tree = ast.parse(_ABSOLUTE.sub(r"abs(\1)", python).strip(), mode="eval").body
         except (SyntaxError, ValueError):
             raise self._error("it is not a comparison such as 'n >= 1'") from None
 
@@ -85,6 +87,9 @@ class Assumption:
             return constant(node.value)
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
             return -self._form(node.operand, values, function)
+        if isinstance(node, ast.Call) and ast.unparse(node.func) == "abs" and len(node.args) == 1:
+            inner = self._form(node.args[0], values, function)
+            return function.algebra.maximum((inner, -inner))
         if isinstance(node, ast.BinOp):
             a, b = (self._form(side, values, function) for side in (node.left, node.right))
             if isinstance(node.op, ast.Add | ast.Sub):
@@ -101,9 +106,13 @@ def parameters(function: Function) -> dict[str, Form]:
     known = {}
     for memref, sizes in function.sizes.items():
         for axis, size in enumerate(sizes):
-            known[f"dim({memref.label.lstrip('%')}, {axis})"] = size
+            name = memref.label.lstrip("%")
+            known[f"dim({name}, {axis})"] = known[f"dim_{name}_{axis}"] = size
     for value, term in function.scalars.items():
         if value.block.region.op is function.op and term.level == 0:
             form = term if isinstance(term, Form) else function.algebra.select(term, ONE, ZERO)
-            known.setdefault(value.label.lstrip("%"), form)
+            name = value.label.lstrip("%")
+            known.setdefault(name, form)
+            if name[:1].isdigit():
+                known.setdefault(f"v{name}", form)
     return known

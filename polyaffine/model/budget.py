@@ -18,7 +18,7 @@ class OverBudget(Exception):
 
 @contextmanager
 def budget(operations: int) -> Iterator[None]:
-    """Run one query. A query within another counts against the outer one's budget."""
+    """Run one query, with no limit if `operations` is 0. One within another shares its budget."""
     import islpy as isl
 
     context = isl.DEFAULT_CONTEXT
@@ -41,6 +41,14 @@ def budget(operations: int) -> Iterator[None]:
             raise
         finally:
             context.set_max_operations(0)
+
+
+def restrict(operations: int) -> None:
+    """Lower the budget of the running query, if it has one, to `operations`."""
+    import islpy as isl
+
+    context = isl.DEFAULT_CONTEXT
+    context.set_max_operations(min(context.get_max_operations(), max(operations, 1)))
 
 
 def _is_spent() -> bool:

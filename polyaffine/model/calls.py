@@ -50,11 +50,11 @@ class Expansions:
         else:
             self._sizes[function] = sum(1 for _ in function.walk())
 
-    def find(self, key: Hashable) -> Expansion | None:
+    def find(self, key: Hashable, position: int) -> Expansion | None:
         """Return an equal call, whose accesses then stand for this one's too."""
         earlier = self._known.get(key)
         for access in earlier.accesses if earlier else ():
-            access.is_repeated = True
+            access.last = position
         return earlier
 
     def remember(self, key: Hashable, call: Op, expansion: Expansion, *, is_fresh: bool) -> None:
@@ -64,13 +64,8 @@ class Expansions:
         if is_fresh and any(map(has_handle, call.results)):
             return
         returns_integers = any(value.type.is_integral for value in call.results)
-        if not (is_fresh and returns_integers and any(map(_is_vague, expansion.accesses))):
+        if not (is_fresh and returns_integers and any(a.is_vague for a in expansion.accesses)):
             self._known[key] = expansion
-
-
-def _is_vague(access: Access) -> bool:
-    forms = (form for subscripts in access.cells.values() for form in subscripts)
-    return access.domain.vagueness >= 0 or any(form.vagueness >= 0 for form in forms)
 
 
 def bind_arguments(call: Op, function: Op, caller: Frame, memrefs: Memrefs) -> Frame:

@@ -188,7 +188,7 @@ class _Lowering:
             return
         frame = calls.bind_arguments(call, function, caller, self._memrefs)
         key = calls.signature(function, frame, scope)
-        if earlier := expansions.find(key):
+        if earlier := expansions.find(key, len(accesses)):
             calls.bind_returned(
                 call, function, caller, earlier.frame, self._memrefs, is_shared=True
             )

@@ -118,7 +118,7 @@ class Access:
     """The effect of `op` on one buffer, reached through `calls`."""
 
     __slots__ = (
-        "bounds", "buffer", "calls", "cells", "condition", "instance", "is_repeated", "kind",
+        "bounds", "buffer", "calls", "cells", "condition", "instance", "kind", "last",
         "memref", "op", "position", "promises", "reason", "scope",
     )  # fmt: skip
 
@@ -144,10 +144,24 @@ class Access:
         self.condition = TRUE
         #: The subscripts as written, each with the size that it should stay below.
         self.bounds: tuple[tuple[Form, ...], tuple[Form, ...]] = ((), ())
-        #: Whether it also stands for later runs of the same callee within its outermost call.
-        self.is_repeated = False
+        #: If it also stands for later runs of its callee: the position that follows the last one.
+        self.last = 0
         #: For an unknown effect, why it is not known and what would help.
         self.reason = ""
+
+    @property
+    def is_repeated(self) -> bool:
+        return self.last > 0
+
+    def may_precede(self, other: Access) -> bool:
+        """Return whether it may run before `other` within one iteration."""
+        return self.position < max(other.position, other.last)
+
+    @property
+    def is_vague(self) -> bool:
+        """Whether its instances or its elements depend on something that is not modelled."""
+        forms = (form for subscripts in self.cells.values() for form in subscripts)
+        return self.domain.vagueness >= 0 or any(form.vagueness >= 0 for form in forms)
 
     @property
     def site(self) -> Op:

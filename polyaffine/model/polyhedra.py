@@ -85,18 +85,20 @@ class Polyhedra:
         """Return the point that settles each atom in turn: early iterations, and values near 0."""
         if not self.pieces:
             return None
-        point = {}
         left = self
         for atom in self._columns:
+            if atom.kind == "affine":
+                continue
             value = left.minimum(atom.form) if atom.kind in ("induction", "lane") else None
             if value is None:
                 value = (left & at_least(atom.form)).minimum(atom.form)
             if value is None:
                 value = left.maximum(atom.form)
             assert value is not None
-            point[atom] = value
             left &= equal(atom.form, value)
-        return point
+        point = left.pieces[0].sample_point()
+        values = (point.get_coordinate_val(_SET, column) for column in self._columns.values())
+        return {atom: int(x.to_str()) for atom, x in zip(self._columns, values, strict=True)}
 
     def projected(self, kept: int) -> isl.Set:
         """Return the values that the first `kept` atoms take."""

@@ -81,7 +81,8 @@ def named(relation: isl.Map, side: isl.dim_type, access: Access) -> isl.Map:
     """Return `relation` with its input or output tuple named after `access`."""
     taken = {relation.get_dim_name(_DIM.param, k) or "" for k in range(relation.dim(_DIM.param))}
     for position, dimension in enumerate(access.scope.dimensions):
-        name = identifier(dimension.atom.name, taken)
+        sign = "minus " if dimension.direction.is_within(None, -1) else ""
+        name = identifier(sign + dimension.atom.name, taken)
         taken.add(name)
         relation = relation.set_dim_name(side, position, name)
     return relation.set_tuple_name(side, statement_name(access))

@@ -6,14 +6,16 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from polyaffine.model import differences
-from polyaffine.model.budget import OverBudget, budget
-from polyaffine.model.terms import FALSE, Atom, Condition, Form, all_of, at_least
+from polyaffine.model.budget import OverBudget, budget, restrict
+from polyaffine.model.terms import FALSE, TRUE, Atom, Condition, Form, all_of, at_least, constant
 
 if TYPE_CHECKING:
     from polyaffine.model.polyhedra import Polyhedra
 
-#: isl's work per operation grows with the number of variables, which its budget does not count.
 MOST_VARIABLES = 200
+#: Variables times bits of coefficients, below which an isl operation counts once.
+_LIGHT_SYSTEM = 200
+_SMALL_PARAMETER = 16
 _LONGEST_DIFFERENCE_SYSTEM = 400
 
 Point = dict[Atom, int]
@@ -57,7 +59,16 @@ class System:
     def _universe(self, leading: Sequence[Atom] = ()) -> Polyhedra:
         from polyaffine.model.polyhedra import Polyhedra
 
+        restrict(self.operations // self._weight())
         return Polyhedra.universe(list(dict.fromkeys((*leading, *self.atoms))))
+
+    def _weight(self) -> int:
+        """Return what one isl operation counts for, since its time grows with the numbers in it."""
+        bits: dict[Atom, int] = {}
+        for form in self._whole.forms():
+            for atom, factor in form.terms:
+                bits[atom] = max(bits.get(atom, 0), factor.bit_length())
+        return 1 + len(bits) * sum(bits.values()) // _LIGHT_SYSTEM
 
     def is_empty(self) -> bool:
         if self._whole is FALSE:
@@ -79,10 +90,15 @@ class System:
                 return point
             if point is None and not differences.is_solvable(self._arcs):
                 return None
+        natural = all_of(at_least(atom.form) for atom in free)
+        # isl is far quicker on small numbers, where nothing wraps round.
+        small = all_of(at_least(constant(_SMALL_PARAMETER), atom.form) for atom in free)
         with budget(self.operations):
-            solutions = self.polyhedra()
-            natural = solutions & all_of(at_least(atom.form) for atom in free)
-            return (natural if natural.pieces else solutions).least()
+            for preferred in dict.fromkeys((natural & small, natural, TRUE)):
+                point = (self._universe() & (preferred & self._whole)).least()
+                if point is not None:
+                    return point
+        return None
 
     def extremes(self, forms: Sequence[Form]) -> list[tuple[int | None, int | None]]:
         """Return the least and greatest value of each form. The system must have a solution."""
