@@ -6,8 +6,8 @@ some loops, each given as a `Loop`, an op or a line.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from polyaffine.api.analysis import options_of
 from polyaffine.api.inputs import parse
@@ -20,8 +20,11 @@ from polyaffine.model.budget import DEFAULT_BUDGET
 
 if TYPE_CHECKING:
     from polyaffine.schedule.machine import Machine
+    from polyaffine.schedule.result import Schedule
+    from polyaffine.schedule.supplied import Placements
 
 Loops = Iterable[Loop | Op | int] | None
+_Key = TypeVar("_Key", bound=Loop | Op | int)
 
 
 def parallelize(
@@ -60,15 +63,20 @@ def pipeline(
     machine: Machine | None = None,
     *,
     loops: Loops = None,
+    function: str | None = None,
     epilogue: Literal["peel", "predicate"] = "peel",
-    schedules: Any = None,
+    schedules: Mapping[_Key, Schedule | Placements] | None = None,
     annotate: bool = False,
     exact: bool = False,
     may_alias: bool = False,
     assume: str | Iterable[str] = (),
     budget: int = DEFAULT_BUDGET,
 ) -> Module:
-    """Expand loops, by default the innermost, into prologue, kernel and epilogue."""
+    """Expand loops into prologue, kernel and epilogue.
+
+    By default those are the keys of `schedules`, or else the loops that the text marks, or else
+    the innermost. `schedules` gives a loop a `Schedule`, or a `(stage, order)` for each of its ops.
+    """
     from polyaffine.transforms.pipeline import pipeline
 
     module = parse(source)
@@ -76,8 +84,9 @@ def pipeline(
         module,
         machine,
         loops=_loop_ops(module, loops),
+        among=None if function is None else set(_regions(module, None, function) or ()),
         epilogue=epilogue,
-        schedules=schedules,
+        schedules=None if schedules is None else _by_op(module, schedules),
         annotate=annotate,
         exact=exact,
         options=options_of(may_alias, assume, budget),
@@ -113,6 +122,17 @@ def _regions(module: Module, loops: Loops, function: str | None) -> list[Op] | N
     return named if chosen is None else [op for op in chosen if matches(op, function, None)]
 
 
+def _by_op(
+    module: Module, schedules: Mapping[_Key, Schedule | Placements]
+) -> dict[Op, Schedule | Placements]:
+    if not isinstance(schedules, Mapping):
+        raise Error(f"schedules must map each loop to its schedule, not be {schedules!r}")
+    ops = _loop_ops(module, schedules) or []
+    if not len(set(ops)) == len(ops) == len(schedules):
+        raise Error("each key of schedules must name just one loop, and no two keys the same")
+    return dict(zip(ops, schedules.values(), strict=True))
+
+
 def _loop_ops(module: Module, loops: Loops) -> list[Op] | None:
     if loops is None:
         return None
@@ -127,6 +147,8 @@ def _find(module: Module, every: dict[int, Op], loop: Loop | Op | int) -> list[O
             raise Error(f"there is no loop at line {loop} of {module.source.file}")
         return found
     op = loop.op if isinstance(loop, Loop) else loop
+    if not isinstance(op, Op):
+        raise Error(f"give a loop as a Loop, an op or a line, not as {loop!r}")
     if op.source.text != module.source.text or op.start not in every:
         raise op.error("this is not a loop of the module that is being rewritten")
     return [every[op.start]]

@@ -69,8 +69,8 @@ def _run_pass(name: str, module: Module, arguments: Namespace) -> Module:
         rewrite = rewrites.inline if name == "inline" else rewrites.simplify_deallocs
         if arguments.loop is None:
             return rewrite(module, function=arguments.function)
-        return rewrite(module, loops=_loops(module, arguments, innermost=False))
-    loops = _loops(module, arguments, innermost=name == "pipeline" and not arguments.loop)
+        return rewrite(module, loops=_loops(module, arguments))
+    loops = _loops(module, arguments)
     settings = shared.options(arguments)._asdict()
     if name == "parallelize":
         settings |= {key: getattr(arguments, key) for key in _OWNERS if _OWNERS[key] == name}
@@ -80,7 +80,8 @@ def _run_pass(name: str, module: Module, arguments: Namespace) -> Module:
     return rewrites.pipeline(
         module,
         Machine.load(arguments.machine) if arguments.machine else None,
-        loops=loops,
+        loops=loops if arguments.loop else None,
+        function=arguments.function,
         epilogue=arguments.epilogue or "peel",
         annotate=arguments.annotate,
         exact=arguments.exact,
@@ -88,12 +89,11 @@ def _run_pass(name: str, module: Module, arguments: Namespace) -> Module:
     )
 
 
-def _loops(module: Module, arguments: Namespace, *, innermost: bool) -> list[Op] | None:
+def _loops(module: Module, arguments: Namespace) -> list[Op] | None:
     if not shared.is_narrowed(arguments):
         return None
     every = (op for op in module.walk() if op.name in LOOPS)
     loops = [op for op in every if matches(op, arguments.function, arguments.loop)]
     if not loops:
         raise shared.no_such_loop(arguments)
-    outer = {holder for op in loops for holder in op.ancestors()} if innermost else set()
-    return [op for op in loops if op not in outer]
+    return loops

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from functools import reduce
 from operator import add, or_
 
+from polyaffine.dependence.graph import Graph
 from polyaffine.ir.nodes import Block, Op, Region
 from polyaffine.memory.buffers import Buffer
 from polyaffine.model.nests import Loop
@@ -17,13 +18,14 @@ _BRANCHES = frozenset({"affine.if", "scf.if", "scf.index_switch"})
 
 
 class Costs:
-    def __init__(self, loop: Loop, machine: Machine) -> None:
+    def __init__(self, graph: Graph, loop: Loop, machine: Machine) -> None:
         self._machine = machine
         #: The units of each resource, the ports of the loop's buffers among them.
         self.limits = dict(machine.resources)
         self._ports: dict[Buffer, str] = {}
         #: What an op takes besides its own entry: ports, and what the accesses of a callee take.
         self._accessing: defaultdict[Op, Counter[str]] = defaultdict(Counter)
+        self._follows = _order_within_nodes(graph, loop)
         buffers: defaultdict[tuple[Op, ...], dict[Buffer, None]] = defaultdict(dict)
         for access in loop.accesses:
             if access.kind in ("read", "write") and access.buffer.kind != "world":
@@ -65,10 +67,26 @@ class Costs:
             for op in scheduled_ops(block):
                 node = self.node(op)
                 uses.update(node.uses)
-                ready = (finish.get(value.op, 0) for inner in op.walk() for value in inner.operands)
-                finish[op] = max(ready, default=0) + node.latency
+                parts = list(op.walk())
+                before = [value.op for part in parts for value in part.operands]
+                before += [source for part in parts for source in self._follows.get(part, ())]
+                ready = max((finish.get(source, 0) for source in before), default=0)
+                finish |= dict.fromkeys(parts, ready + node.latency)
             latency += max(finish.values(), default=0)
         return Node(latency, uses)
+
+
+def _order_within_nodes(graph: Graph, loop: Loop) -> dict[Op, list[Op]]:
+    """Return, for the ops in regions of the body, those that memory makes them wait for."""
+    follows: dict[Op, list[Op]] = {}
+    for node, accesses in graph.touches(loop).items():
+        if node.regions:
+            deepest = max(len(access.scope.dimensions) for access in accesses)
+            depths = range(loop.depth + 1, deepest + 1)
+            for dependence in graph.dependences(loop.function, accesses, depths):
+                if dependence.carrier is None:
+                    follows.setdefault(dependence.sink.site, []).append(dependence.source.site)
+    return follows
 
 
 def scheduled_ops(block: Block) -> list[Op]:

@@ -8,8 +8,9 @@ from dataclasses import replace
 from polyaffine.dependence.dependences import Dependence
 from polyaffine.dependence.edges import Edge as OpEdge
 from polyaffine.dependence.pairs import gaps
+from polyaffine.dependence.twins import Twins
 from polyaffine.model.nests import Loop
-from polyaffine.model.terms import atoms_behind
+from polyaffine.model.terms import Form, atoms_behind
 from polyaffine.schedule.bounds import Bounds
 from polyaffine.schedule.problem import Problem
 
@@ -18,7 +19,7 @@ def hints(loop: Loop, problem: Problem, bounds: Bounds, origins: Sequence[OpEdge
     """Yield what may stand behind the recurrence bound. `origins` match the problem's edges."""
     if bounds.critical is None or bounds.rec_mii <= bounds.res_mii:
         return
-    doubts = [_doubt(loop, edge.dependence) if edge.dependence else "" for edge in origins]
+    doubts = [_doubt(loop, edge) for edge in origins]
     doubted = list(zip(problem.edges, doubts, strict=True))
     certain = [edge for edge, doubt in doubted if not doubt]
     floor = Bounds.of(replace(problem, edges=certain)).mii if any(doubts) else bounds.mii
@@ -31,19 +32,34 @@ def hints(loop: Loop, problem: Problem, bounds: Bounds, origins: Sequence[OpEdge
     yield f"without the edges that are inexact or depend on parameters, II could fall to {floor}"
 
 
-def _doubt(loop: Loop, dependence: Dependence) -> str:
-    """Return why the dependence may be absent or longer in the user's runs, or nothing."""
-    source, sink = dependence.source, dependence.sink
-    lines = f"line {source.site.location.line} to line {sink.site.location.line}"
-    edge = f"the {dependence.kind} edge from {lines}"
+def _doubt(loop: Loop, edge: OpEdge) -> str:
+    """Return why `edge` may be absent or longer in the user's runs, or nothing."""
+    dependence = edge.dependence
+    source, sink = edge.source, edge.sink
+    if dependence:
+        source, sink = dependence.source.site, dependence.sink.site
+    name = f"the {edge.kind} edge from line {source.location.line} to line {sink.location.line}"
+    if dependence is None:
+        return "" if edge.exact else f"{name} is inexact: {source.label} may stop the program"
     if not dependence.exact:
-        return f"{edge} is inexact: {_why_inexact(dependence)}"
+        return f"{name} is inexact: {_why_inexact(dependence)}"
+    inputs = " and ".join(_parameters(loop, dependence))
+    return f"{name} depends on {inputs}: --assume could lengthen it" if inputs else ""
+
+
+def _parameters(loop: Loop, dependence: Dependence) -> list[str]:
+    """Return the inputs that bear on the least distance, other than by making the loop short."""
+    source, sink = dependence.source, dependence.sink
     around = loop.scope.guards
     guards = (guard for guard in source.scope.guards + sink.scope.guards if guard not in around)
-    tested = (form for guard in guards for form in guard.forms())
-    atoms = atoms_behind([*(gaps(source, sink, dependence.twins) or ()), *tested])
-    names = sorted({atom.name for atom in atoms if atom.kind == "input"})
-    return f"{edge} depends on {' and '.join(names)}: --assume could lengthen it" if names else ""
+    # Where these hold an induction variable, the distance varies with it, so its bounds count.
+    forms: list[Form] = [form for guard in guards for form in guard.forms()]
+    forms += gaps(source, sink, Twins(loop.depth + 1)) or ()
+    for dimension in reversed(source.scope.dimensions + sink.scope.dimensions):
+        if dimension.atom in atoms_behind(forms):
+            forms += [*dimension.lowers, *dimension.uppers]
+    forms += gaps(source, sink, dependence.twins) or ()
+    return sorted({atom.name for atom in atoms_behind(forms) if atom.kind == "input"})
 
 
 def _why_inexact(dependence: Dependence) -> str:

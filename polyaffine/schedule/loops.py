@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from polyaffine.dependence.edges import Edge as OpEdge
@@ -10,16 +9,16 @@ from polyaffine.dependence.edges import body_op, ssa_edges
 from polyaffine.dependence.graph import Graph
 from polyaffine.ir.loops import LOOPS, SEQUENTIAL_LOOPS
 from polyaffine.ir.nodes import Op
+from polyaffine.ir.source import Error
 from polyaffine.model.nests import Loop
 from polyaffine.schedule.bounds import Bounds
 from polyaffine.schedule.costs import Costs, scheduled_ops
+from polyaffine.schedule.guards import guard_edges
 from polyaffine.schedule.hints import hints
 from polyaffine.schedule.machine import Machine
 from polyaffine.schedule.problem import Edge, Problem
 from polyaffine.schedule.result import Schedule, ScheduledOp
 from polyaffine.schedule.solve import TIME_LIMIT, solve
-
-_MAY_TRAP = re.compile(r"func\.call|(arith|index)\.(ceil|floor)?(div|rem)[su]")
 
 
 def is_innermost(loop: Op) -> bool:
@@ -42,9 +41,11 @@ def schedule_loop(
     `edges` takes the place of the graph's memory edges. Each is a source, a sink and a distance
     in iterations, and its ops may be anywhere inside the loop.
     """
+    if not isinstance(machine, Machine | None):
+        raise Error(f"the machine must be a Machine, such as Machine.load(path), not {machine!r}")
     ops = body_of(loop.op)
     found = loop_edges(graph, loop) if edges is None else list(_plain_edges(loop.op, edges))
-    costs = Costs(loop, machine or Machine())
+    costs = Costs(graph, loop, machine or Machine())
     problem = Problem([costs.node(op) for op in ops], numbered(found, ops), costs.limits)
     solution = solve(problem, exact=exact, time_limit=time_limit)
     bounds = Bounds.of(problem)
@@ -76,23 +77,13 @@ def body_of(loop: Op) -> list[Op]:
 
 def loop_edges(graph: Graph, loop: Loop) -> list[OpEdge]:
     """Return all that orders the ops of the body of `loop`."""
-    return [*graph.edges(loop), *_guard_edges(graph, loop)]
+    return [*graph.edges(loop), *guard_edges(graph, loop)]
 
 
 def numbered(edges: Iterable[OpEdge], ops: Sequence[Op]) -> list[Edge]:
     """Return `edges` as edges between positions in `ops`."""
     position = {op: number for number, op in enumerate(ops)}
     return [Edge(position[e.source], position[e.sink], e.distance, e.kind, e.exact) for e in edges]
-
-
-def _guard_edges(graph: Graph, loop: Loop) -> Iterator[OpEdge]:
-    """An assertion may be all that keeps a later access in bounds, or a later divisor from 0."""
-    touches = graph.touches(loop)
-    for guard, accesses in touches.items():
-        if any(access.op.name == "cf.assert" for access in accesses):
-            for op in body_of(loop.op):
-                if op in touches or any(_MAY_TRAP.match(inner.name) for inner in op.walk()):
-                    yield OpEdge(guard, op, int(op.start <= guard.start), "guard", exact=True)
 
 
 def _plain_edges(loop: Op, edges: Iterable[tuple[Op, Op, int]]) -> Iterator[OpEdge]:

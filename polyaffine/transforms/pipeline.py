@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import get_args
 
 from polyaffine.dependence.graph import Graph
@@ -35,6 +35,7 @@ def pipeline(
     machine: Machine | None = None,
     *,
     loops: Iterable[Op] | None = None,
+    among: Collection[Op] | None = None,
     epilogue: EpilogueMode = "peel",
     schedules: Mapping[Op, Schedule | Placements] | None = None,
     annotate: bool = False,
@@ -44,16 +45,20 @@ def pipeline(
     """Return `module` with loops pipelined. Each one that is left alone gets a remark.
 
     The loops are `loops`, or else the keys of `schedules`, or else those that the text marks, or
-    else all the innermost ones. A loop follows its entry in `schedules`, or else its marks, or
-    else, if the text marks no loop, a schedule derived for `machine`. An Error is raised if the
-    user's own schedule cannot be followed.
+    else all the innermost ones. Only the ops `among` are looked at, if that is given. A loop
+    follows its entry in `schedules`, or else its marks, or else, if the text marks no loop, a
+    schedule derived for `machine`. It is an Error if the user's own schedule cannot be followed.
     """
     if epilogue not in get_args(EpilogueMode):
         raise Error(f"the epilogue must be 'peel' or 'predicate', not {epilogue!r}")
     graph, editor = Graph(Program(module, options)), Editor(module)
     expander = Expander(editor, epilogue, annotate)
     marked = [op for op in module.walk() if LOOP_MARK in op.attributes]
-    chosen = _chosen(graph.program, loops, schedules, marked)
+    if loops is None:
+        marked_here = [op for op in marked if among is None or op in among]
+        innermost = (loop.op for loop in graph.program.loops if is_innermost(loop.op))
+        loops = schedules or marked_here or innermost
+    chosen = _modelled(graph.program, [op for op in loops if among is None or op in among])
     holders = {outer for loop in chosen for outer in loop.op.ancestors()}
     for loop in chosen:
         given = _given(loop.op, schedules or {})
@@ -72,7 +77,7 @@ def pipeline(
             if needless := _why_needless(count, stages):
                 editor.remark(loop.op, f"not pipelined: {needless}")
             else:
-                expander.expand(Plan(loop.op, stages, loop.function.buffers.flow))
+                expander.expand(Plan(loop, stages))
         except Obstacle as obstacle:
             if given is not None:
                 raise loop.op.error(f"this loop cannot be pipelined: {obstacle}") from None
@@ -80,21 +85,14 @@ def pipeline(
     return editor.finish()
 
 
-def _chosen(
-    program: Program,
-    loops: Iterable[Op] | None,
-    schedules: Mapping[Op, object] | None,
-    marked: list[Op],
-) -> list[Loop]:
-    """Return the loops to pipeline, in source order."""
-    if loops is None:
-        loops = schedules or marked or (x.op for x in program.loops if is_innermost(x.op))
-    wanted = dict.fromkeys(loops)
-    known = {loop.op for loop in program.loops}
-    for op in (*wanted, *(schedules or ())):
+def _modelled(program: Program, ops: Iterable[Op]) -> list[Loop]:
+    """Return the loops of `ops`, in source order."""
+    known = {loop.op: loop for loop in program.loops}
+    wanted = sorted(set(ops), key=lambda op: op.start)
+    for op in wanted:
         if op not in known:
-            raise Error(f"{op!r} is not one of the loops of the module that is being pipelined")
-    return [loop for loop in program.loops if loop.op in wanted]
+            raise op.error(f"this {op.label} is not one of the loops that can be pipelined")
+    return [known[op] for op in wanted]
 
 
 def _given(loop: Op, schedules: Mapping[Op, Schedule | Placements]) -> Placements | None:

@@ -15,11 +15,11 @@ M = "memref<?xf32>"
 MACHINE = Machine.load(ROOT / "examples" / "machine.toml")
 
 
-def graph_of(body, step=1, assume=()):
+def graph_of(body, step=1, assume=(), lower="%c0"):
     """The body starts on line 4."""
     text = f"""func.func @f(%A: {M}, %B: {M}, %I: memref<?xindex>, %n: index, %k: index, %c: f32,
     %p: i1) {{ %c0 = arith.constant 0 : index %s = arith.constant {step} : index
-    scf.for %i = %c0 to %n step %s {{
+    scf.for %i = {lower} to %n step %s {{
     {body}
     }} return }}
     func.func @twice(%X: {M}, %i: index) {{
@@ -67,6 +67,13 @@ def test_hints_say_what_could_lower_the_ii():
     assert loaded.hints[-1].endswith("could fall to 2")
 
 
+def test_a_bound_is_a_hint_only_where_the_distance_varies_along_the_loop():
+    body = f"%x = memref.load %A[%s] : {M}\nmemref.store %x, %A[%i] : {M}"
+    assert "depends on %k" in schedule(body, lower="%k").hints[0]
+    assert [schedule(body, lower="%k", assume=a).ii for a in ((), ("k >= 2",))] == [5, 1]
+    assert "--assume would not lower it" in schedule(by(1), lower="%k").hints[0]
+
+
 def loads(*buffers):
     return "\n".join(f"%l{k} = memref.load %{b}[%i] : {M}" for k, b in enumerate(buffers))
 
@@ -86,6 +93,12 @@ def test_exclusive_branches_share_and_the_longest_path_counts():
     (op,) = schedule(body).ops
     assert (op.latency, op.uses) == (6, {"memory": 3, "ports of %A": 2, "ports of %B": 2})
     assert schedule(body, Machine(ops={"scf.if": {"latency": 2}})).ops[0].latency == 2
+
+
+@pytest.mark.parametrize(("stored", "latency"), [("A", 5), ("B", 4)])
+def test_the_longest_path_of_a_region_goes_through_memory(stored, latency):
+    body = f"scf.if %p {{ scf.if %p {{ memref.store %c, %{stored}[%i] : {M} }} {loads('A')} }}"
+    assert schedule(body).ops[0].latency == latency
 
 
 def test_ops_of_unknown_effect_keep_their_order():

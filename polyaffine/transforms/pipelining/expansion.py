@@ -53,8 +53,8 @@ class Expander:
         else:
             results = self._pipelined(plan, cases[0], code)
             for result, name in zip(loop.results, results, strict=True):
-                self._renamed[result] = name
-                self._editor.rename(result, name)
+                self._renamed[result] = _ungrouped(result, name, code)
+                self._editor.rename(result, self._renamed[result])
         self._editor.replace(loop, "\n".join(code.ops))
 
     def _name(self, value: Value) -> str:
@@ -107,3 +107,11 @@ class Expander:
             loop = kernel.close(fewer=0)
         code.ops += [loop, *epilogue.code.ops]
         return results
+
+
+def _ungrouped(result: Value, name: str, code: Code) -> str:
+    """MLIR cannot read `%x#0` and `%x#1` in one list of affine subscripts, so they are copied."""
+    is_subscript = any(user.name.startswith("affine.") for user in result.users)
+    if "#" in name and result.type.kind == "index" and is_subscript:
+        return code.compute(result.name, f"affine.apply affine_map<(d0) -> (d0)>({name})")
+    return name

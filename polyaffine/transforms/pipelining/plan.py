@@ -8,9 +8,10 @@ from polyaffine.dependence.edges import body_op
 from polyaffine.ir.loops import LOOPS, carried_values
 from polyaffine.ir.nodes import Op, Value
 from polyaffine.ir.validity import affine_operands, is_valid_dimension, is_valid_symbol
-from polyaffine.memory.flow import Flow
+from polyaffine.model.nests import Loop
 
 _ALLOCATION_SCOPES = LOOPS | {"memref.alloca_scope"}
+_INDEX_ARITHMETIC = ("affine.apply", "affine.linearize_index", "affine.max", "affine.min")
 
 
 class Obstacle(Exception):
@@ -20,13 +21,14 @@ class Obstacle(Exception):
 class Plan:
     """A loop, and the stage of each op of its body. `stages` lists them in the kernel's order."""
 
-    def __init__(self, loop: Op, stages: Mapping[Op, int], flow: Flow) -> None:
-        self.loop = loop
+    def __init__(self, loop: Loop, stages: Mapping[Op, int]) -> None:
+        self.loop = loop.op
         self.stages = stages
         #: The last stage.
         self.depth = max(stages.values())
-        self.carried = {carried.argument: carried for carried in carried_values(loop)}
-        self._flow = flow
+        self.carried = {carried.argument: carried for carried in carried_values(loop.op)}
+        self._flow = loop.function.buffers.flow
+        self._accesses = loop.accesses
         self._invariant = self._invariant_ops()
         #: Allocas that are made before the loop, and how many copies the iterations take in turn.
         self.copies = dict(self._rotating_allocas())
@@ -34,7 +36,7 @@ class Plan:
         sizes = self.makers(size for alloca in self.copies for size in alloca.operands)
         early = {*addressing, *sizes, *(op for op in stages if op.name == "arith.constant")}
         #: Invariant ops that run once, before the loop.
-        self.hoisted = [op for op in loop.body.ops if op in early and op in self._invariant]
+        self.hoisted = [op for op in loop.op.body.ops if op in early and op in self._invariant]
         #: An iter_arg is no affine dimension, so these ops run again in each stage that needs them.
         self.recomputed = set(addressing) - self._invariant
         apart = {*self.copies, *self.hoisted, *self.recomputed}
@@ -71,10 +73,15 @@ class Plan:
         ops = self.makers(operands)
         for value in (*operands, *(value for op in ops for value in op.operands)):
             op = value.op
-            is_repeatable = op in self._invariant or (op and op.name.startswith("affine."))
-            if value in self.carried or (op in self.stages and not is_repeatable):
+            if value in self.carried or (op and op in self.stages and not self._is_repeatable(op)):
                 raise Obstacle(f"an affine op needs {value.label}, which cannot be computed again")
         return ops
+
+    def _is_repeatable(self, op: Op) -> bool:
+        """Return whether `op` may run in any stage, and for an iteration past the last."""
+        if op.name == "affine.delinearize_index":
+            return all(self._is_invariant(divisor, self._invariant) for divisor in op.operands[1:])
+        return op in self._invariant or op.name in _INDEX_ARITHMETIC
 
     def _check_apply_symbols(self) -> None:
         """Copies of the body use the loop's inputs in place of its arguments and results."""
@@ -111,6 +118,8 @@ class Plan:
         """Return the last stage in which an iteration may use `buffer`, which it allocated."""
         if self._flow.escapes(buffer):
             return self.depth
-        users = (user for view in self._flow.derived(buffer) for user in view.users)
+        users = [user for view in self._flow.derived(buffer) for user in view.users]
+        # A transfer goes on until its wait, which does not name the buffer.
+        users += [access.site for access in self._accesses if access.buffer.value is buffer]
         ops = (body_op(op, self.loop) for op in (buffer.owner, *users) if self.loop.encloses(op))
         return max(self.stages.get(op, self.depth) for op in ops)

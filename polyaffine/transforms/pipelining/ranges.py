@@ -110,7 +110,11 @@ class _ScfRange:
         span = self._apply(code, "span", "subi", span, self._constant(code, 1))
         if self._known.get(self._step) == 1:
             return span
-        return self._apply(code, "later", "divui", span, self._step)
+        step = self._step
+        if step not in self._known:
+            # A loop that never runs gets by with a step of 0, as in `0 to %n step %n`.
+            step = self._apply(code, "step", "maxui", step, self._constant(code, 1))
+        return self._apply(code, "later", "divui", span, step)
 
     def if_longer(self, code: Code, depth: int) -> str:
         if depth >> self._type.width:
@@ -243,10 +247,16 @@ def _renumbered(expr: AffineExpr, by: dict[str, int]) -> AffineExpr:
 
 def _plus(expr: AffineExpr, number: int) -> AffineExpr:
     if isinstance(expr, int):
-        return expr + number
+        return _index(expr + number)
     if isinstance(expr, Binary) and expr.operator == "+" and isinstance(expr.right, int):
         return _plus(expr.left, expr.right + number)
-    return Binary("+", expr, number) if number else expr
+    return Binary("+", expr, _index(number)) if number else expr
+
+
+def _index(number: int) -> int:
+    if abs(number) >> 63:
+        raise Obstacle(f"its bounds would need the constant {number}, which is past 64 bits")
+    return number
 
 
 def _minus(left: AffineExpr, right: AffineExpr) -> AffineExpr:

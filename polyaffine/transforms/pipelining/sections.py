@@ -23,6 +23,9 @@ from polyaffine.transforms.pipelining.code import Code, assigned, returning
 from polyaffine.transforms.pipelining.plan import Obstacle, Plan
 from polyaffine.transforms.pipelining.ranges import Range
 
+#: MLIR's custom forms of these have no attribute dictionary.
+_BARE = ("affine.dma_start", "affine.dma_wait", "memref.dma_start", "memref.prefetch")
+
 
 class Context(NamedTuple):
     """What the three sections share."""
@@ -82,7 +85,7 @@ class Section(ABC):
             "__test_pipelining_iteration": f"{step} : i32",
             "__test_pipelining_part": f'"{self.part}"',
         }
-        added = marks if self.context.annotate else {}
+        added = marks if self.context.annotate and _takes_attributes(op) else {}
         text = self.code.editor.clone(op, names, drop=MARKS, add=added)
         # A result that nothing uses may have no name.
         self._names.update({(v, age): names[v] for v in op.results if v in names})
@@ -208,6 +211,13 @@ class Epilogue(Section):
 
     def _inherited(self, value: Value, age: int) -> str:
         return self._kernel.register(value, age).result
+
+
+def _takes_attributes(op: Op) -> bool:
+    """Return whether it is known where the text of `op` takes attributes."""
+    is_generic = op.source.text[op.name_start] == '"'
+    has_some = op.dictionary is not None and op.dictionary[0] < op.dictionary[1]
+    return is_generic or has_some or (op.spec is not None and op.name not in _BARE)
 
 
 def _type(value: Value) -> Type:

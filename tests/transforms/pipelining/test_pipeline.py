@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+import polyaffine as pa
+from polyaffine.cli import main
 from polyaffine.dependence.graph import Graph
 from polyaffine.ir.reader import parse
 from polyaffine.ir.source import Error
@@ -73,6 +75,18 @@ SHAPES = {
         ),
         [0, 0, 1, 3],
     ),
+    "step_is_0_when_it_never_runs": (loop(COPY, "scf.for %i = %c0 to %n step %n"), [0, 1]),
+    "results_of_one_group_become_subscripts": (
+        loop(
+            f"""%x = affine.load %A[%i] : {M}
+            %k = arith.index_cast %x : i32 to index
+            %d:2 = affine.delinearize_index %k into (4, 4) : index, index
+            affine.yield %d#0, %d#1 : index, index""",
+            "%p, %q = affine.for %i = 0 to 9 iter_args(%s = %c0, %t = %c0) -> (index, index)",
+        )
+        + f"\naffine.store %zero, %B[%p * 4 + %q] : {M}",
+        [0, 1, 1],
+    ),
     "symbol_made_in_the_body": (
         loop(
             f"""%k = arith.addi %n, %c1 : index
@@ -118,6 +132,27 @@ def test_an_alloca_gets_a_copy_for_each_stage_of_its_life_outside_the_kernel():
     assert holders == ["func.func"] * 4
 
 
+TRANSFER = f"""%t = memref.alloca() : memref<4xi32, 1>
+%tag = memref.alloca() : memref<1xi32>
+affine.dma_start %t[0], %B[%i], %tag[0], %c1 : memref<4xi32, 1>, {M}, memref<1xi32>
+affine.dma_wait %tag[0], %c1 : memref<1xi32>
+memref.prefetch %A[%i], read, locality<3>, data : {M}
+"my.op"() : () -> ()"""
+
+
+def test_an_alloca_lives_until_its_transfer_ends():
+    body = "\n".join(TRANSFER.splitlines()[:4])
+    module = staged(function(loop(body, "affine.for %i = 0 to 9")), [0, 0, 0, 2])
+    assert str(module).count("memref.alloca() : memref<4xi32, 1>") == 3
+
+
+def test_only_ops_whose_text_takes_attributes_are_annotated():
+    text = function(loop(f"%k = arith.addi %i, %i : index\n{TRANSFER}", "affine.for %i = 0 to 9"))
+    printed = mlir_opt(staged(text, [0, 1, 1, 1, 1, 1, 1], annotate=True))
+    annotated = re.findall(r"(\w+\.\w+).*__test_pipelining_part", printed)
+    assert set(annotated) == {"arith.addi", "memref.alloca", "my.op"}
+
+
 def test_results_of_one_pipelined_loop_reach_another_in_any_block_order():
     def summing(result, initial):
         header = f"{result} = affine.for %i = 0 to 9 iter_args(%s = {initial}) -> (i32)"
@@ -158,6 +193,42 @@ def test_only_marked_loops_are_pipelined_and_the_rest_keeps_its_text():
     assert "the file marks other loops" in chosen.remarks[0].message
 
 
+def test_a_function_narrows_the_loops_that_would_be_chosen(tmp_path, capfd):
+    def marks(stage):
+        return f"{{__test_pipelining_stage__ = {stage}, __test_pipelining_op_order__ = {stage}}}"
+
+    inner = loop(f"memref.store %x, %B[%j] : {M}", "scf.for %j = %i to %n step %c1")
+    outer = loop(f"%x = memref.load %A[%i] {marks(0)} : {M}\n{inner} {marks(1)}")
+    marked, plain = f"{outer} {{__test_pipelining_loop__}}", function(loop(COPY), "plain")
+    rest = function(marked, "other") + plain
+    path = tmp_path / "marked.mlir"
+    path.write_text(function(f"{marked}\n{loop(COPY)}") + rest)
+    assert main(["opt", str(path), "--pipeline", "--function=f"]) == 0
+    out, err = capfd.readouterr()
+    assert not err
+    assert out.count("__test_pipelining_loop__") == out.count("scf.if") == 1
+    assert out.endswith(rest)
+    assert main(["opt", str(path), "--pipeline", "--function=plain"]) == 0
+    out, err = capfd.readouterr()
+    assert out == path.read_text()
+    assert "the file marks other loops" in err
+    assert str(pa.pipeline(function(loop(COPY)) + plain, function="f")).endswith(plain)
+
+
+def test_a_schedule_may_be_keyed_in_any_way_that_names_a_loop():
+    text, placements = function(loop(COPY)), [(0, 1), (1, 0)]
+    (found,) = pa.analyze(text).loops
+    for key in (found, found.op, found.location.line):
+        assert str(pa.pipeline(text, schedules={key: placements})) == str(staged(text, [0, 1]))
+    for schedules, message in [
+        ({found: placements, found.op: placements}, "no two keys the same"),
+        ({"f": placements}, "a Loop, an op or a line"),
+        ([found.schedule()], "must map each loop"),
+    ]:
+        with pytest.raises(Error, match=message):
+            pa.pipeline(text, schedules=schedules)
+
+
 def test_attributes_and_line_ends_survive():
     text = function(loop(COPY) + " {my.hint = 1}")
     saved = "\ufeff" + text.replace("\n", "\r\n")
@@ -182,6 +253,20 @@ def test_a_derived_schedule_can_be_handed_back():
         (loop(COPY, "scf.for %i = %c0 to %n step %c0"), "its step is 0"),
         (loop(f"memref.store %zero, %B[%i] : {M}"), "one stage"),
         (loop(""), "one stage"),
+        (loop(COPY, f"affine.for %i = 0 to %n step {2**62}"), "past 64 bits"),
+        (
+            # Older versions of MLIR took this. The load must not run again in a later stage.
+            loop(f"%t = memref.alloc() : memref<index>\n%j = affine.load %t[] : memref<index>\n"
+                 f"affine.store %zero, %B[%j] : {M}", "affine.for %i = 0 to %n"),
+            "needs %j",
+        ),
+        (
+            loop("%left = affine.apply affine_map<(d)[s] -> (s - d)>(%i)[%n]\n"
+                 "%p, %q = affine.delinearize_index %c9 into (%left) : index, index\n"
+                 f"%x = affine.load %A[%q] : {M}\naffine.store %x, %B[%i] : {M}",
+                 "affine.for %i = 0 to %n"),
+            "needs %q",
+        ),
         (loop(f"%t = memref.alloca(%i) : {M}\n{SCRATCH}"), "its size varies"),
         (
             loop(f"%t = scf.execute_region -> {M} {{\n%u = memref.alloca(%c9) : {M}\n"
@@ -243,12 +328,18 @@ def test_the_witness_is_a_conflict_that_the_schedule_really_reorders():
             "the effects of my.b are not known",
         ),
         (f'%x = memref.load %A[%i] : {M}\ncf.assert %ok, "stop"', "guard dependence"),
+        ('%q = arith.divui %n, %i : index\n"my.exit"() : () -> ()', "may break the guard"),
     ],
 )
 def test_no_op_overtakes_one_that_may_stop_or_change_anything(body, message):
     text = function("%ok = arith.cmpi ult, %n, %c9 : index\n" + loop(body))
     with pytest.raises(Error, match=message):
         staged(text, [0, 2])
+
+
+def test_a_division_by_a_constant_may_overtake_anything():
+    body = '%q = arith.divui %i, %c9 : index\n"my.exit"(%q) : (index) -> ()'
+    assert not staged(function(loop(body)), [0, 2]).remarks
 
 
 @pytest.mark.parametrize("placements", [[], [(0, 0)], [(0, 0), (-1, 0)], [0, 1], {0: 1, 1: 2}])
@@ -264,5 +355,7 @@ def test_bad_requests_are_refused():
         pipeline(parse(function(loop(COPY) + " {__test_pipelining_loop__}")))
     with pytest.raises(Error, match="not one of the loops"):
         pipeline(parse(text), loops=filter(is_innermost, parse(text).walk()))
+    with pytest.raises(Error, match="must be a Machine"):
+        pipeline(parse(text), "machine.toml")
     with pytest.raises(Error, match="'peel' or 'predicate'"):
         pipeline(parse(text), epilogue="none")
