@@ -10,12 +10,12 @@ from polyaffine.ir.nodes import Value
 from polyaffine.model.budget import OverBudget, budget
 from polyaffine.model.nests import Loop
 from polyaffine.model.systems import System
-from polyaffine.model.terms import Atom, all_of, between, constant
+from polyaffine.model.terms import Atom, Condition, all_of, between, constant
 
 if TYPE_CHECKING:
     import islpy as isl
 
-_MOST_DEPENDENCES = 2000
+_MOST_DEPENDENCES = 300
 _INDEX_LIMIT = constant(1 << 63)
 
 
@@ -35,13 +35,13 @@ class ParallelWhen(NamedTuple):
 def parallel_when(graph: Graph, loop: Loop) -> ParallelWhen | None:
     """Return the condition, unless it holds only where the loop runs at most once."""
     try:
-        carried: list[Dependence] = []
+        carried: dict[Condition, Dependence] = {}
         for dependence in graph.carried(loop):
             has_parameters = any(_is_available(a, loop) for a in dependence.system.atoms)
             if dependence.failure or not has_parameters or len(carried) > _MOST_DEPENDENCES:
                 return None
-            carried.append(dependence)
-        return _complement(graph, loop, carried) if carried else None
+            carried.setdefault(dependence.system.condition, dependence)
+        return _complement(graph, loop, list(carried.values())) if carried else None
     except OverBudget:
         return None
 

@@ -76,7 +76,7 @@ def doubt(dependence: Dependence) -> tuple[Op, str]:
     assert atom.op is not None
     what = "is not known before it runs" if atom.kind == "unknown" else "is not affine"
     return atom.op, (
-        f"whether {pair} conflict on {sink.buffer.name} depends on {atom.name}, "
+        f"{pair} may conflict on {sink.buffer.name}: that depends on {atom.name}, "
         f"from {_op_at(atom.op)}, which {what}"
     )
 

@@ -185,9 +185,7 @@ class _Question:
         may_be_private = is_alone
         for depth in loop.depths:
             for cluster in graph.suspects(accesses, depth):
-                found = graph.among(
-                    loop.function, ordered_pairs(distinct(cluster)), range(depth, depth + 1)
-                )
+                found = graph.carried_in(loop.function, cluster, depth)
                 first = next(found, None)
                 if first is None:
                     continue

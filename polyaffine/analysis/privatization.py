@@ -90,15 +90,22 @@ def privatize(graph: Graph, loop: Loop, accesses: Sequence[Access]) -> Private |
         return None
     if common_space(accesses, loop.depth) is None or not _stays_put(accesses, loop):
         return None
-    writes = [access for access in accesses if access.kind == "write"]
-    depth = loop.depths.stop
-    for read in distinct(access for access in accesses if access.kind == "read"):
-        if not any(dominates(write, read) for write in writes):
-            covers = list(earlier_writes(graph, read, distinct(writes), depth))
-            if not is_covered(graph, loop.function, read.domain, covers):
-                return None
+    if not all(_reads_own_writes(graph, loop, c) for c in graph.clusters(accesses, loop.depth)):
+        return None
     private = Private(graph, loop, accesses, memref)
-    return private if all(_is_certain(w, loop) for w in writes) or not private.live else None
+    is_certain = all(_is_certain(a, loop) for a in accesses if a.kind == "write")
+    return private if is_certain or not private.live else None
+
+
+def _reads_own_writes(graph: Graph, loop: Loop, cluster: list[Access]) -> bool:
+    """Return whether each read follows a write to its element, in the same iteration."""
+    writes = distinct(access for access in cluster if access.kind == "write")
+    for read in distinct(access for access in cluster if access.kind == "read"):
+        if not any(dominates(write, read) for write in writes):
+            covers = list(earlier_writes(graph, read, writes, loop.depths.stop))
+            if not is_covered(graph, loop.function, read.domain, covers):
+                return False
+    return True
 
 
 def _stays_put(accesses: Sequence[Access], loop: Loop) -> bool:

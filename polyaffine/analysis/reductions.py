@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from polyaffine.analysis.combiners import combination
-from polyaffine.dependence.graph import Graph, distinct, ordered_pairs
+from polyaffine.dependence.graph import ANY_DEPTH, Graph, distinct, ordered_pairs
 from polyaffine.dependence.pairs import common_space
 from polyaffine.ir.loops import Carried
 from polyaffine.ir.nodes import Op
@@ -84,11 +85,11 @@ def memory_reductions(
     sites = _sites(cluster, loop)
     if not sites:
         return None
-    function, carried = loop.function, range(depth, depth + 1)
-    shared = [site for site in sites if _meets_others(graph, loop, site, sites, depth)]
+    function, writes = loop.function, distinct(site.write for site in sites)
+    shared = [site for site in sites if _meets_others(graph, loop, site.write, writes, depth)]
     inside = {access for site in shared for access in site[:2]}
     others = distinct(access for access in cluster if access not in inside)
-    if not shared or next(graph.among(function, ordered_pairs(others), carried), None):
+    if not shared or next(graph.carried_in(function, others, depth), None):
         return None
     kinds: dict[object, list[Access]] = {}
     for site in shared:
@@ -114,7 +115,7 @@ def _meet_whole(sites: list[_Site], depth: int) -> bool:
 
 
 def _from(depth: int) -> range:
-    return range(depth, 1 << 30)
+    return range(depth, ANY_DEPTH)
 
 
 def _sites(cluster: Sequence[Access], loop: Loop) -> list[_Site]:
@@ -175,9 +176,11 @@ def _update(read: Access, write: Access, loop: Loop) -> Reduction | None:
     return Reduction(name, found.combiner, None, updates, fixed, found.is_nan_sensitive)
 
 
-def _meets_others(graph: Graph, loop: Loop, site: _Site, sites: list[_Site], depth: int) -> bool:
-    """Return whether another iteration may update an element that `site` does."""
-    pairs = ordered_pairs([site.write], [site.write, *(other.write for other in sites)])
+def _meets_others(
+    graph: Graph, loop: Loop, write: Access, writes: list[Access], depth: int
+) -> bool:
+    """Return whether, in another iteration, one of `writes` may hit an element of `write`."""
+    pairs = chain([(write, write)], ordered_pairs([write], writes))
     return next(graph.among(loop.function, pairs, range(depth, depth + 1)), None) is not None
 
 

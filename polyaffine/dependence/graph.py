@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, product
 
 from polyaffine.dependence import shortcuts
 from polyaffine.dependence.dependences import Dependence
 from polyaffine.dependence.edges import Edge, body_op, memory_edges, ssa_edges
+from polyaffine.dependence.families import families
 from polyaffine.dependence.pairs import conflict, ordered
 from polyaffine.dependence.twins import Twins
 from polyaffine.ir.nodes import Op
@@ -17,6 +18,11 @@ from polyaffine.model.nests import Access, Function, Loop, common_depth
 from polyaffine.model.program import Program
 from polyaffine.model.systems import System
 from polyaffine.model.terms import TRUE, Atom, at_least
+
+#: Past the depth of any loop.
+ANY_DEPTH = 1 << 30
+#: So few accesses are quicker to try in pairs than to merge.
+_FEW_ACCESSES = 6
 
 
 def by_buffer(accesses: Iterable[Access]) -> dict[Buffer, list[Access]]:
@@ -157,18 +163,28 @@ class Graph:
                 if found := self.dependence(function, source, sink, depth):
                     yield found
 
+    def carried_in(
+        self, function: Function, cluster: Sequence[Access], depth: int
+    ) -> Iterator[Dependence]:
+        """Yield what `depth` carries among accesses to one buffer, leaving out equal ones."""
+        accesses, depths = distinct(cluster), range(depth, depth + 1)
+        if len(accesses) <= _FEW_ACCESSES or not self._use_shortcuts:
+            yield from self.among(function, ordered_pairs(accesses), depths)
+            return
+        members = families(accesses, depth, function.algebra)
+        for hulls in self.among(function, ordered_pairs(list(members)), depths):
+            pairs = product(members[hulls.source], members[hulls.sink])
+            yield from self.among(function, pairs, depths)
+
     def carried(self, loop: Loop) -> Iterator[Dependence]:
-        """Yield the dependences that `loop` carries, one for each set of equal ones."""
+        """Yield the dependences that `loop` carries, leaving out equal ones."""
         groups = by_buffer(loop.accesses)
-        for depth in loop.depths:
-            inner = (
-                ordered_pairs(distinct(g)) for a in groups.values() for g in self.suspects(a, depth)
-            )
-            outer = (
-                ordered_pairs(*map(distinct, two)) for two in self.aliased(loop.function, groups)
-            )
-            pairs = chain.from_iterable(chain(inner, outer))
-            yield from self.among(loop.function, pairs, range(depth, depth + 1))
+        for depth, accesses in product(loop.depths, groups.values()):
+            for cluster in self.suspects(accesses, depth):
+                yield from self.carried_in(loop.function, cluster, depth)
+        for firsts, seconds in self.aliased(loop.function, groups):
+            pairs = ordered_pairs(distinct(firsts), distinct(seconds))
+            yield from self.among(loop.function, pairs, loop.depths)
 
     def dependences(
         self, function: Function, accesses: Sequence[Access], depths: range
@@ -185,7 +201,7 @@ class Graph:
         function, depth = (
             (where, 0) if isinstance(where, Function) else (where.function, where.depth)
         )
-        return self.dependences(function, where.accesses, range(depth, _ANY_DEPTH))
+        return self.dependences(function, where.accesses, range(depth, ANY_DEPTH))
 
     def two_iterations(self, loop: Loop, depth: int) -> System:
         """Return the pairs of iterations of `loop` that first differ at `depth`."""
@@ -204,6 +220,3 @@ class Graph:
         for access in loop.accesses:
             found.setdefault(body_op(access.site, loop.op), []).append(access)
         return found
-
-
-_ANY_DEPTH = 1 << 30

@@ -22,7 +22,7 @@ from polyaffine.memory.dominance import Dominance
 from polyaffine.memory.effects import called_body, is_plain_data, returned_values
 from polyaffine.memory.flow import Flow
 from polyaffine.memory.layouts import strided_layout
-from polyaffine.memory.origins import BRANCHES, Origin, leaves, origin
+from polyaffine.memory.origins import Origin, leaves, origin
 
 #: The search looks into calls that are nested this deep.
 MAX_CALL_DEPTH = 64
@@ -245,25 +245,15 @@ class Aliasing:
 
     def _against_foreign(self, foreign: Value, other: Value) -> Alias:
         unknown = self._buffers.named_by(foreign)
-        if any(self._may_be(unknown, root) for root in self.roots(other)):
+        if any(self._buffers.may_alias(unknown, root) for root in self.roots(other)):
             made = f"{foreign.label} comes from {foreign.owner.label}"
             return Alias("may", f"{made}, which may have access to {other.label}")
         return Alias("no", f"{other.label} never escapes, so {foreign.label} cannot be it")
 
-    def _may_be(self, a: Buffer, b: Buffer) -> bool:
-        is_foreign = "foreign" in (a.kind, b.kind)
-        return self._buffers.may_alias(a, b) or (is_foreign and self._has_unknown_merge)
-
-    @cached_property
-    def _has_unknown_merge(self) -> bool:
-        """Whether a branch may make a foreign value of a buffer that does not count as escaped."""
-        merges = (v for v in self._flow.values() if not is_plain_data(v) and _is_merge(v))
-        return any(self._origin(value).kind == "foreign" for value in merges)
-
     def _by_buffers(self, a: Value, b: Value, doubt: str) -> Alias:
         """Compare all that the values may ever be. Only within one function is that known."""
         pairs = product(self.roots(a), self.roots(b))
-        if _function(a) is not _function(b) or any(starmap(self._may_be, pairs)):
+        if _function(a) is not _function(b) or any(starmap(self._buffers.may_alias, pairs)):
             return Alias("may", doubt)
         return Alias("no", f"{a.label} and {b.label} have no origin in common")
 
@@ -284,11 +274,6 @@ def _decided_select(value: Value) -> Origin | None:
     if select and condition and condition.name == "arith.constant":
         return Origin("view", (select.operands[1 if condition.attributes["value"] else 2],))
     return None
-
-
-def _is_merge(value: Value) -> bool:
-    block = value.block
-    return value.op.name in BRANCHES if value.op else block is not block.region.blocks[0]
 
 
 def _has_no_offset(memref: Value) -> bool:

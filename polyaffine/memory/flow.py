@@ -90,9 +90,9 @@ class Flow:
         """Return whether a foreign value may come to be a view of `value`."""
         if value not in self._escapes:
             self._escapes[value] = any(
-                self._captures(user, handle)
+                origin(handle, self.table).kind == "foreign"
+                or any(self._captures(user, handle) for user in handle.users)
                 for handle in self.derived(value)
-                for user in handle.users
             )
         return self._escapes[value]
 

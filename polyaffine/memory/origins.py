@@ -24,7 +24,8 @@ class Origin(NamedTuple):
     - `view`: the same buffer as its one source.
     - `choice`: exactly one of its sources, as control flow decides.
     - `call`: what a function with a body returns.
-    - `foreign`: not known, as with a loaded memref or the result of an opaque op.
+    - `foreign`: not known, as with a loaded memref or the result of an opaque op. It may also
+      be one of its sources.
     """
 
     kind: Literal["allocation", "global", "parameter", "view", "choice", "call", "foreign"]
@@ -57,7 +58,7 @@ def origin(value: Value, table: OpTable) -> Origin:
 def _choice(sources: Iterable[Value | None]) -> Origin:
     listed = list(sources)
     known = tuple(source for source in listed if source is not None)
-    return Origin("choice", known) if known and len(known) == len(listed) else _FOREIGN
+    return Origin("choice" if known and len(known) == len(listed) else "foreign", known)
 
 
 def _result_sources(op: Op, index: int) -> list[Value | None]:

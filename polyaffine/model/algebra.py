@@ -29,7 +29,6 @@ from polyaffine.model.terms import (
 
 _MOST_PRODUCT_TERMS = 64
 _MOST_FACTORS = 8
-_MOST_UNFOLDED = 8
 _LONGEST_NAME = 60
 _UNBOUNDED: Range = (None, None)
 
@@ -292,30 +291,6 @@ class Algebra:
             return self.function(expr.operator, lambda *_: None, left, right)
         divide = {"mod": self.mod, "floordiv": self.floordiv, "ceildiv": self.ceildiv}
         return divide[expr.operator](left, right)
-
-
-def least_of(form: Form) -> list[Form]:
-    """Return forms whose minimum is `form`, with as few minima left in them as is cheap."""
-    forms = [form]
-    for _ in range(_MOST_UNFOLDED):
-        for position, current in enumerate(forms):
-            term = next(((x, k) for x, k in current.terms if x.compute is min and k > 0), None)
-            if term:
-                atom, factor = term
-                unfolded = (current + (operand - atom.form) * factor for operand in atom.operands)
-                forms[position : position + 1] = unfolded
-                break
-        else:
-            break
-    return list(dict.fromkeys(forms))
-
-
-def unfolded(condition: Condition) -> Condition:
-    """Return `condition`, with each lower bound on a minimum as bounds on its operands."""
-    return all_of(
-        all_of(map(at_least, least_of(part.form))) if part.kind == ">=" else part
-        for part in condition.conjuncts
-    )
 
 
 def _hull(a: Range, b: Range) -> Range:

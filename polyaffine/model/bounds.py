@@ -7,8 +7,9 @@ from itertools import islice
 
 from polyaffine.ir.loops import induction_variables, signed_step
 from polyaffine.ir.nodes import Op, Value
-from polyaffine.model.algebra import Algebra, least_of
+from polyaffine.model.algebra import Algebra
 from polyaffine.model.frames import Frame
+from polyaffine.model.minima import least_of
 from polyaffine.model.nests import Dimension
 from polyaffine.model.terms import ONE, ZERO, Form, at_least, constant, equal
 

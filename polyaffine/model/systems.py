@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 MOST_VARIABLES = 200
 #: Variables times bits of coefficients, below which an isl operation counts once.
-_LIGHT_SYSTEM = 200
+_LIGHT_SYSTEM = 300
 _SMALL_PARAMETER = 16
 _LONGEST_DIFFERENCE_SYSTEM = 400
 

@@ -30,7 +30,7 @@ BOUNDS = st.builds(
     st.sampled_from(["1", "2", "4", "9", "%n"]),
     st.sampled_from([1, 1, 2, 3]),
 )
-INNER = st.tuples(BOUNDS, st.lists(ACCESS, min_size=1, max_size=3))
+INNER = st.tuples(BOUNDS, st.lists(ACCESS, min_size=1, max_size=6))
 
 
 @st.composite
@@ -46,13 +46,15 @@ def programs(draw):
     return Program(pa.parse("\n".join([*lines, "}", "return", "}"])))
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=80, derandomize=True, deadline=None)
 @given(programs())
 def test_ruling_out_pairs_changes_no_dependence_and_no_verdict(program):
     quick, plain = Graph(program), Graph(program, use_shortcuts=False)
     for loop in program.loops:
         found = [[(d.source, d.sink, d.depth) for d in g.within(loop)] for g in (quick, plain)]
         assert found[0] == found[1]
+        carried = [{(d.source, d.sink) for d in g.carried(loop)} for g in (quick, plain)]
+        assert carried[0] == carried[1]
         assert decide(quick, loop).verdict == decide(plain, loop).verdict
 
 

@@ -71,6 +71,7 @@ COLLAPSE = f"memref.collapse_shape %M [[0, 1]] : {M} into memref<64xf32>"
 CUBE = "memref<8x2x4xf32>"
 EXPAND = f"memref.expand_shape %M [[0], [1, 2]] output_shape [8, 2, 4] : {M} into {CUBE}"
 SCRATCH = f"%t = memref.alloc(%n) : {F}\n{bump('%c0', '%t')}"
+END = '"my.end"() : () -> ()'
 HIDDEN = f'%h = "my.handle"() : () -> {F}\n'
 
 PROGRAMS = {
@@ -132,7 +133,7 @@ PROGRAMS = {
     ),
     "opaque op": (loop('"my.op"() : () -> ()'), "unknown"),
     "loop in an opaque op": (
-        f'"my.task"() ({{ {loop(bump("%i"))} {loop(bump("%c0"))} "my.end"() : () -> () }}) : () -> ()',
+        f'"my.task"() ({{ {loop(bump("%i"))} {loop(bump("%c0"))} {END} }}) : () -> ()',
         "parallel serial",
     ),
     "while on one element": (
@@ -195,7 +196,7 @@ def test_may_alias_drops_the_assumption_unless_the_program_promises():
 
 
 def test_ops_on_one_stream_keep_their_order_and_streams_are_independent():
-    ops = pa.OpTable().declare("my.pop", reads=[0])
+    ops = pa.OpTable().declare("my.pop", reads=[0]).declare("my.stream", allocates=True)
     body = '%s = "my.stream"() : () -> !my.stream\n' + loop(
         '"my.pop"(%s) : (!my.stream) -> ()\n"my.pop"(%q) : (!my.stream) -> ()\n' + store("%i")
     )
