@@ -18,7 +18,7 @@ _STEPS = "run-time loop steps are positive"
 
 def assumptions(places: Sequence[Loop | Function], options: Options) -> list[str]:
     """Return the assumptions that the answers about `places` rest on."""
-    found = list(_ALWAYS)
+    found = [*_ALWAYS, *dict.fromkeys(text for p in places for text in p.op.source.assumptions)]
     if any(map(_needs_distinct_arguments, places)):
         found.append(_DISTINCT)
     if any(dimension.step.terms for loop in _loops(places) for dimension in loop.dimensions):

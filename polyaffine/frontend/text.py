@@ -45,6 +45,11 @@ class PythonFile(Source):
 class Translation(Source):
     """MLIR text that answers in the places and names of the Python that it stands for."""
 
+    assumptions = (
+        "arrays behave as NumPy's do, and have no more dimensions than their uses show",
+        "a parameter that is compared with an integer variable is an integer, unless annotated",
+    )
+
     def __init__(self, python: PythonFile, lines: Sequence[Line], labels: Labels) -> None:
         super().__init__("".join(f"{line.text}\n" for line in lines), python.file)
         self._python = python

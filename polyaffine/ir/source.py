@@ -61,6 +61,9 @@ class Source:
     wrote come out in the places and names of the program that it read.
     """
 
+    #: What the front end that wrote the text took for granted.
+    assumptions: tuple[str, ...] = ()
+
     def __init__(self, text: str, file: str = "<input>") -> None:
         self.text = text
         self.file = file
@@ -68,7 +71,8 @@ class Source:
     @cached_property
     def _line_starts(self) -> list[int]:
         first = 1 if self.text.startswith("\ufeff") else 0
-        return [first, *(match.end() for match in re.finditer("\n", self.text))]
+        line_end = "\n" if "\n" in self.text else "\r"
+        return [first, *(match.end() for match in re.finditer(line_end, self.text))]
 
     def locate(self, offset: int) -> Location:
         """Return the place of the character at `offset`."""
