@@ -35,7 +35,8 @@ class Combiner(NamedTuple):
 
     def check(self) -> None:
         """Raise an Obstacle unless its identity can be written as a constant."""
-        is_static = self.type.kind != "tensor" or None not in (self.type.shape or ())
+        shape = self.type.shape
+        is_static = self.type.kind != "tensor" or (shape is not None and None not in shape)
         is_number = self.element.is_integral or self.element.text in _FRACTION_BITS
         if not (is_static and is_number):
             raise Obstacle(f"the identity of {self.kind} is no constant of type {self.type}")

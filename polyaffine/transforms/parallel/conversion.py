@@ -6,8 +6,8 @@ import re
 
 from polyaffine.analysis.parallelism import Decision
 from polyaffine.ir.loops import Carried, carried_values
-from polyaffine.ir.nodes import Op
-from polyaffine.ir.validity import is_valid_dimension, is_valid_symbol
+from polyaffine.ir.nodes import Op, Value
+from polyaffine.ir.validity import affine_operands
 from polyaffine.model.nests import Loop
 from polyaffine.transforms.parallel.code import INDENT, Code, Names, Obstacle, Original
 from polyaffine.transforms.parallel.demotion import demotions
@@ -20,6 +20,7 @@ from polyaffine.transforms.parallel.reductions import (
     StoredReduction,
     stored_reductions,
 )
+from polyaffine.transforms.parallel.requirements import check_attributes, check_symbols
 from polyaffine.transforms.parallel.versions import RunTimeTest
 
 _REST_OF_LINE = re.compile(r"(?:[ \t]*//[^\r\n]*)?")
@@ -38,6 +39,7 @@ class Conversion:
         self._range = Range(op)
         self._range.check()
         self._names: Names = {}
+        self._copies: dict[str, Value] = {}
         self._reductions: list[CarriedReduction | StoredReduction] = []
         reductions = decision.reductions
         for carried in carried_values(op):
@@ -54,15 +56,20 @@ class Conversion:
         fits = all(reduction.combiner.fits_affine_parallel for reduction in self._reductions)
         self._is_affine = op.name == "affine.for" and fits
         self._demotions = demotions(op) if op.name == "affine.for" and not fits else {}
+        check_attributes(op, "affine.parallel" if self._is_affine else "scf.parallel")
+        if not self._is_affine:
+            check_symbols(op)
 
     def _bypass(self, carried: Carried) -> None:
         """Use the initial value wherever the loop's unchanged copies of it are used."""
         argument, initial, _, result = carried
-        is_applied = any(user.name == "affine.apply" for user in (*argument.users, *result.users))
-        if is_applied and is_valid_dimension(initial) and not is_valid_symbol(initial):
-            # affine.apply takes anything as a symbol, except a mere dimension.
-            raise Obstacle(f"an affine.apply may not accept {initial.label} for {argument.label}")
         self._names[argument] = self._names[result] = initial
+        bound = (v for user in (*argument.users, *result.users) for v, _ in affine_operands(user))
+        if not {argument, result}.isdisjoint(bound):
+            # There the initial value may have another role, or a name that MLIR would misread.
+            copy = self._original.editor.fresh(argument.name)
+            self._names[argument] = self._names[result] = copy
+            self._copies[copy] = initial
 
     def _name(self, carried: Carried) -> str:
         """Return a name for its result. One of a group, such as `%r#1`, needs one of its own."""
@@ -75,19 +82,26 @@ class Conversion:
         """Make it a part of the module's rewrite."""
         self._original.names.update(self._names)
         self._original.rewrites.update(self._demotions)
-        self._original.rewrites[self._loop] = self._write_both if self._test else self._write
+        self._original.rewrites[self._loop] = self._write
 
-    def _write_both(self, code: Code, loop: Op) -> None:
-        assert self._test is not None
-        code.add(f"scf.if {self._test.write(code)} {{")
+    def _write(self, code: Code, loop: Op) -> None:
+        for copy, value in self._copies.items():
+            code.add(f"{copy} = arith.ori {code.names([value, value])} : index")
+        if self._test:
+            self._write_both(code, loop, self._test)
+        else:
+            self._write_parallel(code, loop)
+
+    def _write_both(self, code: Code, loop: Op, test: RunTimeTest) -> None:
+        code.add(f"scf.if {test.write(code)} {{")
         with code.indented():
-            self._write(code, loop)
+            self._write_parallel(code, loop)
         code.add("} else {")
         with code.indented():
             code.add(code.under({value: value.name for value in self._names}).text(loop))
         code.add("}")
 
-    def _write(self, code: Code, loop: Op) -> None:
+    def _write_parallel(self, code: Code, loop: Op) -> None:
         code.lines += header_comments(loop)
         draft = Draft(code, self._is_affine)
         header = self._header(draft, variable_location(loop))
@@ -121,7 +135,7 @@ class Conversion:
         def write_end(code: Code, op: Op | None) -> None:
             code.lines += draft.body_end.lines + draft.frees
             if op or draft.reduced:
-                _write_terminator(code, draft, original.editor.location_text(op) if op else "")
+                _write_terminator(code, draft, op)
 
         code = draft.before.under(draft.names, draft.rewrites).elsewhere()
         if terminator:
@@ -150,13 +164,17 @@ def _types(reduced: list[Reduced]) -> str:
     return ", ".join(r.combiner.type.text for r in reduced)
 
 
-def _write_terminator(code: Code, draft: Draft, location: str) -> None:
-    reduced = draft.reduced
+def _write_terminator(code: Code, draft: Draft, old: Op | None) -> None:
+    reduced, editor = draft.reduced, code.original.editor
+    attributes = editor.attribute_text(old) if old else ""
+    location = editor.location_text(old) if old else ""
     yielded = f"{code.names(r.yielded for r in reduced)} : {_types(reduced)}"
-    if not reduced:
-        code.add(("affine.yield" if draft.is_affine else "scf.reduce") + location)
-    elif draft.is_affine:
-        code.add(f"affine.yield {yielded}{location}")
+    if draft.is_affine:
+        code.add(f"affine.yield{attributes}{f' {yielded}' if reduced else ''}{location}")
+    elif not reduced:
+        # In the custom form, MLIR would take the dictionary for a region.
+        op = f'"scf.reduce"(){attributes} : () -> ()' if attributes else "scf.reduce"
+        code.add(op + location)
     else:
         for position, (_, combiner, _, _) in enumerate(reduced):
             left, right, type_ = code.fresh("left"), code.fresh("right"), combiner.type
@@ -165,4 +183,4 @@ def _write_terminator(code: Code, draft: Draft, location: str) -> None:
             with code.indented():
                 combined = code.define("combined", combiner.combine(code, left, right))
                 code.add(f"scf.reduce.return {combined} : {type_}")
-        code.add("}" + location)
+        code.add("}" + attributes + location)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from polyaffine.ir.nodes import Op
-from polyaffine.ir.validity import affine_operands
+from polyaffine.ir.validity import INDEX_ARITHMETIC, affine_operands
 from polyaffine.transforms.parallel.code import Code, Obstacle, Rewrites
 from polyaffine.transforms.parallel.ranges import Mapped
 
@@ -13,7 +13,6 @@ _PLAIN_ACCESS = {
     "affine.vector_load": "vector.load",
     "affine.vector_store": "vector.store",
 }
-_MAKE_DIMENSIONS = ("affine.apply", "affine.linearize_index", "affine.delinearize_index")
 
 
 def demotions(loop: Op) -> Rewrites:
@@ -21,7 +20,7 @@ def demotions(loop: Op) -> Rewrites:
     rewrites: Rewrites = {}
     dimensions = {loop.body.arguments[0]}
     for op in loop.walk():
-        if op.name in _MAKE_DIMENSIONS:
+        if op.name in INDEX_ARITHMETIC:
             dimensions.update(op.results if dimensions.intersection(op.operands) else ())
         elif any(value in dimensions for value, _ in affine_operands(op)):
             if op.name not in _PLAIN_ACCESS:

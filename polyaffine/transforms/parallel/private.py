@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 from polyaffine.analysis.privatization import Private
 from polyaffine.ir.nodes import Op, Value
-from polyaffine.ir.types import Strided, Type
+from polyaffine.ir.types import Type
 from polyaffine.memory.layouts import is_row_major, strided_layout
 from polyaffine.memory.origins import origin
 from polyaffine.model.budget import budget
@@ -94,9 +94,11 @@ class PrivateBuffer:
             is_stored = user.name.endswith(".store") and user.operands[0] in handles
             is_taken = is_stored or user.name == "memref.extract_aligned_pointer_as_index"
             is_bypassed = user.name in _SEE_THE_BASE and not self._is_whole
+            place = f"the {user.label} on line {user.location.line}"
             if is_bypassed or (is_taken and self._loop.encloses(user)):
-                line = user.location.line
-                raise self._obstacle(f"the {user.label} on line {line} depends on its address")
+                raise self._obstacle(f"{place} depends on its address")
+            if _states_layout(user) and not is_row_major(self._base.type):
+                raise self._obstacle(f"{place} states a layout that a copy may not have")
         stated = (op.attributes.get("alignment") for op in (self._base.owner, *users))
         return max((number for number in stated if isinstance(number, int)), default=0)
 
@@ -116,13 +118,14 @@ class PrivateBuffer:
         def get_own_global(code: Code, op: Op) -> None:
             code.add(f"{code.name(op.results[0])} = memref.cast {buffer} : {type_} to {type_}")
 
-        for entry in self._entries:
-            if self._loop.defines_inside(entry):
-                draft.rewrites[entry.owner] = get_own_global
+        # Not only the entries: an inner loop that makes its own copy goes back to the base.
+        for memref in (*self._bases, *(view.results[0] for view in self._views)):
+            if self._loop.defines_inside(memref):
+                draft.rewrites[memref.owner] = get_own_global
             else:
-                draft.names[entry] = own.name(entry)
-                queries = _size_queries(entry, self._loop)
-                draft.rewrites.update(dict.fromkeys(queries, _measuring(entry)))
+                draft.names[memref] = own.name(memref)
+                queries = _size_queries(memref, self._loop)
+                draft.rewrites.update(dict.fromkeys(queries, _measuring(memref)))
 
     def _copy_back(self, final: FinalWrites, code: Code, buffer: str, original: str) -> None:
         def copy_element(subscripts: list[str]) -> None:
@@ -178,10 +181,20 @@ def _dense_type(memref: Type) -> str | None:
     """Return the type of a new buffer that is a `memref`, or can be cast to one."""
     if is_row_major(memref):
         return memref.text
-    layout, dense = memref.layout, strided_layout(memref._replace(layout=None))
-    if not isinstance(layout, Strided) or dense is None:
-        return None
-    wanted, given = (*layout.strides, layout.offset), (*dense.strides, dense.offset)
     text, removed = re.subn(r",\s*strided\s*<[^<>]*>", "", memref.text)
-    fits = all(want in (None, have) for want, have in zip(wanted, given, strict=True))
-    return text if fits and removed else None
+    return text if removed and _implies_layout(memref._replace(layout=None), memref) else None
+
+
+def _states_layout(op: Op) -> bool:
+    """Return whether `op` is a cast that tells more of a layout than its operand's type does."""
+    if op.name != "memref.cast" or op.results[0].type.shape is None:
+        return False
+    return not _implies_layout(op.operands[0].type, op.results[0].type)
+
+
+def _implies_layout(known: Type, claimed: Type) -> bool:
+    given, wanted = strided_layout(known), strided_layout(claimed)
+    if given is None or wanted is None:
+        return False
+    pairs = zip((*wanted.strides, wanted.offset), (*given.strides, given.offset), strict=True)
+    return all(want in (None, have) for want, have in pairs)

@@ -9,11 +9,13 @@ from polyaffine.ir.affine import AffineExpr, AffineMap, Binary, Variable
 from polyaffine.ir.nodes import Op, Value
 from polyaffine.transforms.parallel.code import Code, Obstacle
 
+_CONSTANTS = ("arith.constant", "index.constant", "llvm.mlir.constant")
+
 
 def constant_of(value: Value) -> object:
     """Return the attribute that `value` is, or None if it is no constant."""
     op = value.op
-    return op.attributes.get("value") if op and op.name.endswith(".constant") else None
+    return op.attributes["value"] if op and op.name in _CONSTANTS else None
 
 
 class Mapped(NamedTuple):
@@ -33,19 +35,22 @@ class Mapped(NamedTuple):
             return code.index(first)
         if not others and isinstance(first, Variable):
             return code.name(self._operand(first))
+        return self._computed(code, extreme if others else "apply")
+
+    def _computed(self, code: Code, op: str) -> str:
         dims, symbols = self.operands[: self.map.dims], self.operands[self.map.dims :]
         inputs = f"({code.names(dims)})" + (f"[{code.names(symbols)}]" if symbols else "")
-        return code.define("index", f"affine.{extreme if others else 'apply'} {self.map}{inputs}")
+        return code.define("index", f"affine.{op} {self.map}{inputs}")
 
     def inline(self, code: Code, extreme: str) -> str:
         """Return it as a bound of `affine.parallel`, which has expressions over values."""
-        # MLIR tells the values of such an expression apart by their names before any `#`, and
-        # gives each one role. What it would misread is computed ahead.
-        stems = {code.name(operand).partition("#")[0] for operand in self.operands}
-        if len(stems) == len(self.operands):
+        # In such expressions MLIR gives each value one role, and cannot read a second mention of
+        # a group such as `%x#1`. What it could misread is computed ahead.
+        names = {code.name(operand) for operand in self.operands}
+        if len(names) == len(self.operands) and not any("#" in name for name in names):
             results = [self._spell(code, result) for result in self.map.results]
         else:
-            results = [part.value(code) for part in self.parts()]
+            results = [part._computed(code, "apply") for part in self.parts()]
         return results[0] if len(results) == 1 else f"{extreme}({', '.join(results)})"
 
     def _operand(self, variable: Variable) -> Value:

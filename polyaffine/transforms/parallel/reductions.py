@@ -77,6 +77,8 @@ class StoredReduction:
             if address is not None:
                 return load, store, address
         update = f"the update on line {self._accesses[0][1].location.line}"
+        if any(load is store for load, store in self._accesses):
+            raise Obstacle(f"the element of {update} has both atomic and plain updates")
         if reduction.fixed or not self._loop.encloses(self._accesses[0][1]):
             raise Obstacle(f"the element of {update} cannot be named outside the loop")
         raise Obstacle(f"{update} reduces into an element that changes during the loop")

@@ -114,3 +114,32 @@ def test_a_global_that_a_callee_writes_is_left():
     loop = "affine.for %i = 0 to 9 { func.call @put(%x) : (i32) -> () }"
     text = GLOBAL + function("put", "%x: i32", store) + function("f", "%x: i32", loop)
     assert "a function that the loop calls" in remark(text, privatize=True)
+
+
+def test_an_inner_loop_leaves_its_last_writes_in_the_outer_loops_copy():
+    def nest(name, subscript):
+        body = f"""%T = memref.alloc() : memref<8xi32>
+          %V = memref.cast %T : memref<8xi32> to memref<?xi32>
+          affine.for %i = 0 to %n {{
+            affine.for %j = 0 to 4 {{
+              %x = affine.load %A[%i, %j] : memref<?x4xi32>
+              affine.store %x, %V[{subscript}] : memref<?xi32>
+            }}
+            %last = affine.load %V[0] : memref<?xi32>
+            affine.store %last, %A[%i, 0] : memref<?x4xi32>
+          }}"""
+        return function(name, PARAMETERS, body)
+
+    text = nest("kept", "0") + nest("copied", "%j floordiv 2")
+    module = check(text, [Call("kept", 9), Call("copied", 9)], privatize=True)
+    assert pattern(module).count("P") == 4
+
+
+def test_a_cast_to_a_layout_that_the_copy_lacks_is_left():
+    any_, spread = (
+        "memref<4xi32, strided<[?], offset: ?>>",
+        "memref<4xi32, strided<[2], offset: 3>>",
+    )
+    body = f"""%V = memref.cast %T : {any_} to {spread}
+      affine.for %i = 0 to 9 {{ affine.store %x, %V[3] : {spread} }}"""
+    assert "states a layout" in remark(function("f", f"%T: {any_}, %x: i32", body), privatize=True)

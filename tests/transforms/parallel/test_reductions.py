@@ -177,3 +177,29 @@ def test_a_histogram_is_left():
 def test_atomic_updates_stay_as_they_are():
     text = histogram("%old = memref.atomic_rmw addi %x, %S[%at] : (i32, memref<?xi32>) -> i32")
     assert pattern(check(text, [Call("f", 60)], reductions=True, openmp=True)) == "P"
+
+
+def test_atomic_and_plain_updates_of_one_element_are_left():
+    atomic = "%old = memref.atomic_rmw addi %x, %S[%c0] : (i32, memref<?xi32>) -> i32\n"
+    text = reducing("f", "scf", True, applying("addi"), "i32").replace("%acc =", atomic + "%acc =")
+    assert "both atomic and plain" in remark(text, reductions=True)
+
+
+def test_an_unranked_accumulator_is_left():
+    body = """%r = scf.for %i = %c0 to %c2 step %c1 iter_args(%acc = %x) -> TYPE {
+      %new = arith.addf %acc, %x : TYPE
+      scf.yield %new : TYPE }"""
+    text = function("f", "%x: TYPE", body).replace("TYPE", "tensor<*xf32>")
+    assert "no constant" in remark(text, reductions=True)
+
+
+def test_a_sum_that_is_an_affine_symbol_is_left():
+    body = """affine.for %o = 0 to 2 {
+      %r = affine.for %i = 0 to 4 iter_args(%acc = %c0) -> index {
+        %new = arith.addi %acc, %i : index
+        affine.yield %new : index }
+      %next = arith.addi %r, %c1 : index
+      %x = affine.load %A[symbol(%next)] : memref<?xi32> }"""
+    module = rewritten(function("f", "%A: memref<?xi32>", body), reductions=True)
+    assert pattern(module) == "Ps"
+    assert "as a symbol" in module.remarks[0].message

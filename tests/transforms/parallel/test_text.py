@@ -6,7 +6,8 @@ from polyaffine.ir.limits import REGION_DEPTH
 from polyaffine.ir.reader import parse
 from polyaffine.ir.source import Error
 from polyaffine.transforms.parallelize import parallelize
-from tests.support.parallel import EVERYTHING, function, pattern, remark, rewritten
+from tests.support.parallel import EVERYTHING, check, function, pattern, remark, rewritten
+from tests.support.runner import Call
 from tests.support.tools import mlir_opt
 
 ANNOTATED = """\
@@ -162,3 +163,37 @@ def test_the_deepest_nest_that_is_read_is_rewritten():
 def test_a_step_that_is_not_positive_is_left(step):
     loop = f"%s = arith.constant {step} : index\nscf.for %i = %c0 to %c2 step %s {{ }}"
     assert "step" in remark(function("f", "", loop))
+
+
+def test_a_terminator_keeps_its_attributes():
+    body = """affine.for %i = 0 to 4 { affine.yield {a} }
+      scf.for %i = %c0 to %c2 step %c1 { scf.yield {b} }
+      %r = affine.for %i = 0 to 4 iter_args(%s = %x) -> i32 {
+        %t = arith.addi %s, %x : i32
+        affine.yield {c} %t : i32 }
+      %q = scf.for %i = %c0 to %c2 step %c1 iter_args(%s = %x) -> i32 {
+        %t = arith.addi %s, %x : i32
+        scf.yield {d} %t : i32 }"""
+    module = rewritten(function("f", "%x: i32", body), reductions=True)
+    ops = parse(mlir_opt(module, "--mlir-print-op-generic")).walk()
+    ends = [op.body.terminator for op in ops if op.name.endswith(".parallel")]
+    assert [list(end.attributes) for end in ends] == [["a"], ["b"], ["c"], ["d"]]
+
+
+def test_an_attribute_that_the_parallel_op_has_too_is_left():
+    assert "'steps'" in remark(function("f", "", "affine.for %i = 0 to 4 { } {steps = 3}"))
+
+
+def test_values_that_mlir_would_misread_in_an_affine_expression():
+    body = """%d:2 = affine.delinearize_index %n into (4, 8) : index, index
+      %p, %q, %m = affine.for %i = 0 to min affine_map<()[a, b] -> (a, b)>()[%d#0, %d#1]
+          iter_args(%a = %d#0, %b = %d#1, %c = %n) -> (index, index, index) {
+        affine.yield %a, %b, %c : index, index, index }
+      affine.store %n, %A[%p, %q] : memref<?x?xindex>
+      affine.for %j = 0 to 3 {
+        affine.store %j, %A[%n + %j, %j floordiv symbol(%m)] : memref<?x?xindex>
+        %k = affine.for %i = 0 to 2 iter_args(%a = %j) -> index { affine.yield %a : index }
+        %l = affine.apply affine_map<()[s] -> (s + 1)>()[%k]
+      }"""
+    text = function("f", "%A: memref<?x?xindex>, %n: index", body)
+    assert pattern(check(text, [Call("f", 29)])) == "PPP"
