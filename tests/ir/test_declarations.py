@@ -98,6 +98,22 @@ def test_a_declaration_does_not_cover_a_neighbour_with_a_short_name(saved):
     assert [(op.name, bool(op.spec)) for op in ops] == [("my.pure", True), ("clobber", False)]
 
 
+@pytest.mark.parametrize(
+    ("region", "expected"),
+    [
+        ("{ my.pure %f \n clobber %A }", ["my.pure", "clobber"]),
+        ("{ my.pure %f  write %A }", ["my.pure", "my.write"]),
+        ("{ my.pure %f with %A }", ["my.pure"]),
+        ("{\n my.fence \n} : i32", ["my.fence"]),
+        ("{\n fence \n}", ["fence"]),
+        ("{my.flag} : i32", []),
+    ],
+)
+def test_a_declared_op_hides_no_op_of_its_region(region, expected):
+    table = STANDARD.declare("my.scope").declare("my.pure").declare("my.write", writes=[0])
+    assert [op.name for op in ops_of(f"my.scope {region}", ops=table)[1:]] == expected
+
+
 def test_the_example_covers_the_stream_ops_of_the_corpus():
     table = load_ops(ROOT / "examples" / "stream-ops.toml")
     modules = [parse(path.read_text(), ops=table) for path in corpus("stream-hls/*.mlir")]

@@ -133,17 +133,43 @@ def test_a_long_sum_is_a_shallow_tree():
         ("%x = memref.load %A[%n] volatile : memref<?xf32>", ["memref.load (in an unknown form)"]),
         ("%x = arith.addf %f, %f : f32, f32", ["arith.addf (in an unknown form)"]),
         ('"load"(%A) : (memref<?xf32>) -> ()', ["load"]),
+        ("my.a %n < %k  my.b  my.c %n > 4", ["my.a", "my.b", "my.c"]),
+        ("my.a (%n < 4)  my.b", ["my.a", "my.b"]),
+        ("my.a %n,  my.b %A", ["my.a", "my.b"]),
+        ("my.a kind = b.c  %x = my.d : tensor<!e.f>  %y = my.g", ["my.a", "my.d", "my.g"]),
+        ('pdl.operation "a.b"(%n : index) -> (%k : index)', ["pdl.operation"]),
+        ('%x = nvvm.inline_ptx "neg $0, $1;" (%f) : f32 -> f32', ["nvvm.inline_ptx"]),
+        ("acc.routine @r func(@f) gang", ["acc.routine"]),
+        ('my.let %a = true, %b = "s" and %c = dense<1> { my.use %a, %c }', ["my.let", "my.use"]),
     ],
 )
 def test_no_op_is_merged_into_its_neighbour(body, expected):
     assert names(body) == expected
 
 
-def test_the_reductions_of_2021_leave_their_loop_opaque():
+def test_the_syntax_of_other_versions_is_understood():
+    body = """%m = memref.alloc() alignment = 64 : memref<4xf32>
+      %x = memref.load %m[%n] alignment(4) nontemporal(true) {mine} : memref<4xf32>
+      memref.store %x, %m[%n] <{nontemporal = true}> : memref<4xf32>
+      %i = arith.index_castui %n nneg : index to i32
+      %e = memref.expand_shape %A [[0, 1]] : memref<?xf32> into memref<?x4xf32>"""
+    ops = ops_of(body)
+    assert all(op.spec for op in ops)
+    assert ops[0].attributes["alignment"] == 64
+    assert ops[1].attributes == {"alignment": 4, "nontemporal": True, "mine": True}
+
+
+def test_an_atomic_kind_in_an_earlier_numbering_is_opaque():
+    exchange = """%x = "memref.atomic_rmw"(%f, %A, %n) <{kind = 2}>
+      : (f32, memref<?xf32>, index) -> f32"""
+    assert names(exchange) == ["memref.atomic_rmw (in an unknown form)"]
+
+
+def test_the_reductions_of_2021_are_opaque_in_a_known_loop():
     body = """%r = scf.parallel (%i) = (%n) to (%n) step (%n) init (%f) -> f32 {
       scf.reduce(%f) : f32 { ^bb0(%a: f32, %b: f32): scf.reduce.return %a : f32 }
       scf.yield }"""
-    assert [bool(op.spec) for op in ops_of(body)] == [False, False, True, True]
+    assert [bool(op.spec) for op in ops_of(body)] == [True, False, True, True]
 
 
 def test_an_opaque_op_introduces_the_arguments_of_its_region():
@@ -180,6 +206,12 @@ def test_successors_of_an_opaque_terminator():
 def test_split_inputs_keep_their_line_numbers():
     module = parse("func.func private @f()\n// -----\nfunc.func private @f()\n", split=True)
     assert [unit.body.ops[0].location.line for unit in module.units] == [1, 3]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_lines_are_counted_with_any_ending(end):
+    (op,) = parse(f"// one{end}{end} my.op").units[0].body.ops
+    assert op.location[1:] == (3, 2)
 
 
 def test_symbols():

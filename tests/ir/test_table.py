@@ -3,6 +3,7 @@
 import re
 import subprocess
 from collections import defaultdict
+from functools import cache
 
 from polyaffine.ir.reader import parse
 from polyaffine.ir.table import STANDARD
@@ -24,6 +25,7 @@ HEADERS = """IR/BuiltinOps Dialect/Affine/IR/AffineOps Dialect/Arith/IR/ArithOps
     Dialect/UB/IR/UBOps Dialect/Vector/IR/VectorOps"""
 
 
+@cache
 def op_classes():
     """Return the generated C++ class of each op, by the op's name."""
     root, classes = llvm_path("include/mlir"), {}
@@ -47,6 +49,18 @@ def test_names_and_traits_are_those_of_mlir():
                 assert spec.results in (None, int("OneResult" in traits)), spec.name
             else:
                 assert spec.results != 1, spec.name
+
+
+def test_pure_ops_are_those_whose_effects_mlir_knows():
+    """MLIR says nothing of these, yet they change no buffer."""
+    harmless = {
+        "affine.prefetch", "memref.global", "ub.unreachable", "tensor.parallel_insert_slice",
+        "bufferization.alloc_tensor",
+    }  # fmt: skip
+    classes = op_classes()
+    pure = (spec.name for spec in STANDARD if spec.effects == () and not spec.isolated)
+    traits = {name: classes[name].partition("\n")[0] for name in pure if name in classes}
+    assert {name for name in traits if "MemoryEffect" not in traits[name]} == harmless
 
 
 def test_operand_groups_have_their_names_in_mlir():

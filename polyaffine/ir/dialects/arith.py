@@ -24,6 +24,7 @@ ATOMIC_KINDS = (
     "minimumf", "minnumf", "mins", "minu", "mulf", "muli", "ori", "xori",
 )  # fmt: skip
 _ROUNDING_MODES = ("to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away")
+_PROMISES = {"exact": "isExact", "nneg": "nonNeg"}
 
 
 def flags(parser: Parser, draft: Draft) -> None:
@@ -37,8 +38,8 @@ def flags(parser: Parser, draft: Draft) -> None:
             attributes[name] = Verbatim(f"#arith.{word}<{names}>")
         elif word in _ROUNDING_MODES:
             attributes["roundingmode"] = _ROUNDING_MODES.index(parser.take())
-        elif parser.accept("exact"):
-            attributes["isExact"] = True
+        elif word in _PROMISES:
+            attributes[_PROMISES[parser.take()]] = True
         else:
             return
 

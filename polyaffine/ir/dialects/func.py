@@ -9,9 +9,9 @@ from polyaffine.ir.dialects.families import family, op, terminator
 from polyaffine.ir.nodes import Op
 from polyaffine.ir.spec import OpSpec
 from polyaffine.ir.syntax.attributes import read_dictionary, read_symbol_name
+from polyaffine.ir.syntax.boundaries import starts_op
 from polyaffine.ir.syntax.forms import Draft, Form
 from polyaffine.ir.syntax.lexer import is_word
-from polyaffine.ir.syntax.opaque import starts_op
 from polyaffine.ir.syntax.parser import Argument, Parser
 from polyaffine.ir.syntax.steps import signature
 from polyaffine.ir.syntax.types import function_type, read_function_type, read_type

@@ -71,6 +71,13 @@ def _global(parser: Parser, draft: Draft) -> None:
         attributes["initial_value"] = True if value == Verbatim("uninitialized") else value
 
 
+def _check_atomic_kind(op: Op) -> None:
+    """Earlier versions numbered the kinds otherwise, which shows if one does not fit its type."""
+    kind = ATOMIC_KINDS[op.attributes["kind"]]
+    if kind != "assign" and kind.endswith("f") != (op.results[0].type.kind == "float"):
+        raise checks.UnknownForm
+
+
 def _check_atomic_body(op: Op) -> None:
     checks.yields(op, checks.only_block(op, arguments=1), op.results, "memref.atomic_yield")
 
@@ -119,7 +126,7 @@ OPS = [
             kind=choice("kind", ATOMIC_KINDS),
         ),
         _READ, _WRITE, results=1, aliases=("atomic_rmw",), attributes={"kind": "integer"},
-        checks=(checks.one_of("kind", ATOMIC_KINDS),),
+        checks=(checks.one_of("kind", ATOMIC_KINDS), _check_atomic_kind),
     ),
     access(
         "memref.generic_atomic_rmw", "memref *indices",

@@ -73,8 +73,11 @@ def _check_parallel(op: Op) -> None:
     checks.same_types(op, "initial values", op.group("initVals"), op.results)
     # Until 2023, each result had its own scf.reduce, and an empty scf.yield came last.
     if op.results and any(inner.name == "scf.reduce" for inner in body.ops[:-1]):
-        raise checks.UnknownForm
-    checks.yields(op, body, op.results, "scf.reduce", *(() if op.results else ["scf.yield"]))
+        for inner in body.ops:
+            if inner.name == "scf.reduce":
+                checks.make_opaque(inner)
+    else:
+        checks.yields(op, body, op.results, "scf.reduce", *(() if op.results else ["scf.yield"]))
 
 
 def _reduce(parser: Parser, op: Op) -> Sequence[Type]:

@@ -84,7 +84,7 @@ OPS = [
         "( %*dynamic_sizes ) (? copy ( %copy ) ?) (? size_hint = %size_hint ?) : $result",
         results=1,
     ),
-    op("bufferization.dealloc_tensor", "tensor", "%tensor : $tensor", results=0),
+    op("bufferization.dealloc_tensor", "tensor", "%tensor : $tensor", results=0, effects=None),
     op(
         "bufferization.clone", "input", "%input : $input to $result", results=1,
         effects=(

@@ -9,9 +9,9 @@ from polyaffine.ir.affine import AffineMap, Variable
 from polyaffine.ir.dialects.families import access, family, op, terminator
 from polyaffine.ir.nodes import Op, Verbatim
 from polyaffine.ir.spec import SOME, Effect, Footprint, Selector
+from polyaffine.ir.syntax.boundaries import starts_op
 from polyaffine.ir.syntax.forms import Draft, Form, Loose
 from polyaffine.ir.syntax.lexer import unquote
-from polyaffine.ir.syntax.opaque import starts_op
 from polyaffine.ir.syntax.parser import Parser
 from polyaffine.ir.syntax.steps import always, element, first, last, last_if_tensor
 from polyaffine.ir.types import INDEX, Type

@@ -55,12 +55,13 @@ def _check_expand(op: Op) -> None:
     rank = checks.rank(op, op.results[0])
     _check_reassociation(op, rank, checks.rank(op, op.operands[0]))
     shape = op.results[0].type.shape or ()
-    # Before 2024 there was no output shape.
-    if "static_output_shape" not in op.attributes:
-        if None in shape:
-            raise checks.UnknownForm
-        op.attributes["static_output_shape"] = shape
-    checks.static_list(op, "static_output_shape", "output_shape", rank)
+    # Before 2024 there was no output shape. A dynamic one is then left without the attribute.
+    if None not in shape:
+        op.attributes.setdefault("static_output_shape", shape)
+    if "static_output_shape" in op.attributes:
+        checks.static_list(op, "static_output_shape", "output_shape", rank)
+    else:
+        checks.count(op, "operands", len(op.operands), 1)
 
 
 def _reassociation(parser: Parser, draft: Draft) -> None:

@@ -122,13 +122,18 @@ class Cursor:
         if token == awaited:
             opened.pop()
         elif token in CLOSERS:
-            if token != "<" or self.peek() != "=":
+            if token != "<" or not self._at_comparison():
                 opened.append(self.at)
         elif token in _ENDINGS:
             if opened:
                 raise self.error(f"'{self.tokens[opened[-1]]}' is not closed", opened[-1])
             raise self.error(f"'{token}' closes nothing")
         self.at += 1
+
+    def _at_comparison(self) -> bool:
+        """Return whether the `<` at the cursor is a sign, as in `%i < 4`, and not a bracket."""
+        before, after = self.tokens[self.at - 1][:1], self.peek()[:1]
+        return after in ("=", "%") or (before == "%" and (after == "-" or after.isdigit()))
 
     def skip_brackets(self) -> None:
         """Step over the bracket at the cursor and all that it encloses."""

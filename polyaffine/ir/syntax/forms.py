@@ -24,7 +24,7 @@ from functools import cached_property
 
 from polyaffine.ir.nodes import DYNAMIC, Op, Value
 from polyaffine.ir.spec import grouping
-from polyaffine.ir.syntax.attributes import read_attribute, read_symbol
+from polyaffine.ir.syntax.attributes import read_attribute, read_dictionary, read_symbol
 from polyaffine.ir.syntax.opaque import CONNECTIVES, Scan
 from polyaffine.ir.syntax.parser import Parser
 from polyaffine.ir.syntax.types import read_result_types, read_type, read_types
@@ -192,8 +192,26 @@ def _optional(first: str, steps: Sequence[Step]) -> Step:
 
 
 def _dictionary_and_colon(parser: Parser, draft: Draft) -> None:
+    if parser.tokens[parser.at] != ":":
+        _properties(parser, draft.op)
     parser.attributes(draft.op)
     parser.expect(":")
+
+
+def _properties(parser: Parser, op: Op) -> None:
+    """Read what versions after 22 keep out of the dictionary: `alignment = 8`, `alignment(8)`."""
+    while parser.token in ("alignment", "nontemporal"):
+        name = parser.take()
+        is_assigned = parser.accept("=")
+        if not is_assigned:
+            parser.expect("(")
+        # A colon after the number starts the op's types, and not the number's.
+        op.attributes[name] = parser.integer() if name == "alignment" else read_attribute(parser)
+        if not is_assigned:
+            parser.expect(")")
+    if parser.accept("<"):
+        op.attributes.update(read_dictionary(parser))
+        parser.expect(">")
 
 
 _BY_SIGIL: dict[str, Callable[[str], Step]] = {

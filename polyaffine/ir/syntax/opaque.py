@@ -1,6 +1,7 @@
 """Reads an op whose syntax is not known: the values, symbols, blocks and regions in its text.
 
-Line breaks mean nothing in MLIR, so such an op ends where the tokens start another one.
+Line breaks mean nothing in MLIR, so such an op ends where the tokens start another one. Where the
+tokens leave it open, a line break speaks for another op, since missing one would be unsound.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 
 from polyaffine.ir.nodes import Op, Successor, SymbolRef, Value
 from polyaffine.ir.syntax.attributes import read_symbol
+from polyaffine.ir.syntax.boundaries import may_be_op_inside, starts_op, starts_op_with_operand
 from polyaffine.ir.syntax.cursor import Mismatch
 from polyaffine.ir.syntax.lexer import is_word
 from polyaffine.ir.syntax.parser import Argument, Parser, is_value
@@ -42,29 +44,6 @@ def read_opaque(parser: Parser, op: Op) -> Sequence[Type] | None:
         return None
     finally:
         parser.at, parser.depth = end, 0
-
-
-def starts_op(parser: Parser, at: int) -> bool:
-    """Return whether an op starts at token `at`, given that one could end before it."""
-    tokens = parser.tokens
-    token = tokens[at]
-    if token[:1] == '"':
-        return tokens[at + 1] == "(" and (tokens[at + 2] == ")" or is_value(tokens[at + 2]))
-    if is_word(token):
-        if "." in token or token == "yield":
-            return token[-1] != ">"
-        # A short name such as `constant` or `xor` is a keyword unless results come before it.
-        spec = parser.table.get(token)
-        return spec is not None and not spec.results
-    while is_value(tokens[at]):
-        at += 3 if tokens[at + 1] == ":" and tokens[at + 2].isdigit() else 1
-        if tokens[at] == "=":
-            name = tokens[at + 1]
-            return (is_word(name) and name not in ("min", "max")) or name[:1] == '"'
-        if tokens[at] != ",":
-            break
-        at += 1
-    return False
 
 
 class Scan:
@@ -130,13 +109,16 @@ class Scan:
             # Before `=` or `:`, it is the location of an argument.
             return self._after_brackets()[0] not in ("=", ":")
         if previous in _JOINERS:
-            return False
+            return starts_op_with_operand(parser, parser.at)
         if token[0] == "^":
             return self._at_label()
         if token[0] in "#!":
             return parser.scope.outer is None and parser.peek() == "="
-        if after_types and is_word(token) and (spec := self._op.spec) and spec.effects is not None:
-            # A declared op vouches for its text, so a word that may name another op is left out.
+        # A declared op vouches for its text, so a word that may name another op is left out.
+        is_vouched = is_word(token) and (spec := self._op.spec) and spec.effects is not None
+        if is_vouched and (
+            after_types or may_be_op_inside(parser, parser.at, parser.scope.region.op)
+        ):
             return not (token in CONNECTIVES or token == "attributes" or starts_type(token))
         return starts_op(parser, parser.at)
 
@@ -159,7 +141,11 @@ class Scan:
         """Return whether the brace at the cursor opens a region, and not a dictionary."""
         parser = self._parser
         name, after = parser.peek(), parser.peek(2)
-        if parser.tokens[parser.at - 1] in ("attributes", "="):
+        before = parser.tokens[parser.at - 1]
+        is_lone_word = after == "}" and is_word(name) and before != "attributes"
+        if is_lone_word and may_be_op_inside(parser, parser.at + 1, self._op):
+            return True
+        if before in ("attributes", "="):
             return after not in ("=", ",", "}") or is_value(name)
         if name == "}":
             return after != ":"

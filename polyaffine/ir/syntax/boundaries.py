@@ -1,0 +1,69 @@
+"""Tells the start of an op from more text of the op before it, whose syntax is not known."""
+
+from __future__ import annotations
+
+from polyaffine.ir.nodes import Op
+from polyaffine.ir.syntax.lexer import is_word
+from polyaffine.ir.syntax.parser import Parser, is_value
+
+#: Words that may follow `%x =` inside an op, as a bound or an attribute.
+_NO_NAMES = frozenset({"min", "max", "true", "false", "affine_map", "affine_set", "dense", "array"})
+#: Before one of these, a short name such as `func` or `call` is a keyword.
+_AFTER_KEYWORDS = frozenset({"(", "[", "<", "=", ",", ":", "->"})
+
+
+def starts_op(parser: Parser, at: int) -> bool:
+    """Return whether an op starts at token `at`, given that one could end before it."""
+    tokens = parser.tokens
+    token = tokens[at]
+    if token[:1] == '"':
+        return _starts_generic_op(tokens, at)
+    if is_word(token):
+        if "." in token or token == "yield":
+            return token[-1] != ">"
+        # A short name such as `constant` or `xor` is a keyword unless results come before it.
+        spec = parser.table.get(token)
+        return spec is not None and not spec.results and tokens[at + 1] not in _AFTER_KEYWORDS
+    while is_value(tokens[at]):
+        at += 3 if tokens[at + 1] == ":" and tokens[at + 2].isdigit() else 1
+        if tokens[at] == "=":
+            name = tokens[at + 1]
+            if name[:1] == '"':
+                return _starts_generic_op(tokens, at + 1)
+            return is_word(name) and name not in _NO_NAMES and name[-1] != ">"
+        if tokens[at] != ",":
+            break
+        at += 1
+    return False
+
+
+def _starts_generic_op(tokens: list[str], at: int) -> bool:
+    """Return whether the string at `at` is followed as `"a.b"(%x, %y) : (` is."""
+    if tokens[at + 1] != "(":
+        return False
+    at += 2
+    while is_value(tokens[at]) or tokens[at] == ",":
+        at += 1
+    if tokens[at] != ")":
+        return False
+    return tokens[at + 1] in ("[", "<", "(", "{") or tokens[at + 1 : at + 3] == [":", "("]
+
+
+def starts_op_with_operand(parser: Parser, at: int) -> bool:
+    """Return whether `a.b %x` is at `at`, which is an op even where none seems to have ended."""
+    name, after = parser.tokens[at : at + 2]
+    is_name = "." in name and is_word(name) and starts_op(parser, at)
+    return is_name and is_value(after) and not starts_op(parser, at + 1)
+
+
+def may_be_op_inside(parser: Parser, at: int, parent: Op) -> bool:
+    """Return whether the word at `at` may be an op in a region of `parent`, and not a keyword.
+
+    There, the ops of the parent's own dialect may have short names. That matters only if the
+    parent is declared: an opaque one is of unknown effect whatever it holds.
+    """
+    if parent.spec is None or parent.spec.syntax:
+        return False
+    dialect = parent.name.partition(".")[0]
+    is_declared = parser.table.get(f"{dialect}.{parser.tokens[at]}") is not None
+    return is_declared or "\n" in parser.source.text[parser.starts[at - 1] : parser.starts[at]]
