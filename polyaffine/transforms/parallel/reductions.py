@@ -76,10 +76,12 @@ class StoredReduction:
             address = _recomputation([*load.operands, *store.operands[1:]], self._loop)
             if address is not None:
                 return load, store, address
-        update = f"the update on line {self._accesses[0][1].location.line}"
+        stores = [store for _, store in self._accesses]
+        in_callees = [store for store in stores if not self._loop.encloses(store)]
+        update = f"the update on line {(in_callees or stores)[0].location.line}"
         if any(load is store for load, store in self._accesses):
             raise Obstacle(f"the element of {update} has both atomic and plain updates")
-        if reduction.fixed or not self._loop.encloses(self._accesses[0][1]):
+        if reduction.fixed or in_callees:
             raise Obstacle(f"the element of {update} cannot be named outside the loop")
         raise Obstacle(f"{update} reduces into an element that changes during the loop")
 
