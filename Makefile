@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+BENCHMARKS := precision performance scheduling deallocs page
 
-.PHONY: help run test lint format bench clean
+.PHONY: help run test lint format bench fuzz clean
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1\t\2/p' $(MAKEFILE_LIST) | expand -t 14
@@ -22,8 +23,11 @@ lint: $(VENV)/.installed-lint ## Check style, types and the layering of imports
 format: $(VENV)/.installed-lint ## Format the code
 	$(BIN)/ruff format .
 
-bench: $(VENV)/.installed-test ## Run each benchmark in turn
-	@for script in benchmarks/*.py; do echo "== $$script"; $(BIN)/python $$script || exit; done
+bench: $(VENV)/.installed-test ## Measure everything again, and rewrite the figures in docs/
+	@for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
+
+fuzz: $(VENV)/.installed-test ## Feed mutated files to every command for 20 minutes
+	$(BIN)/python -m benchmarks.fuzz --minutes 20
 
 clean: ## Remove the virtual environment and the caches
 	rm -rf $(VENV) build dist *.egg-info .hypothesis .*_cache

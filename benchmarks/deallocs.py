@@ -1,6 +1,6 @@
 """Counts the run-time alias checks left by polyaffine and by MLIR's dealloc simplification.
 
-    python benchmarks/deallocs.py [--programs N] [--verify]
+    python -m benchmarks.deallocs [--programs N] [--verify]
 
 An op with n entries and r retained values needs n(n-1)/2 + nr pointer comparisons. Inputs on which
 MLIR's pass crashes are left out of the counts. The exit status is 1 if polyaffine leaves more than
@@ -9,10 +9,8 @@ MLIR on any input.
 
 import argparse
 import sys
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # The generators are test code.
-
+from benchmarks import markdown, publish
 from polyaffine.ir.reader import parse
 from polyaffine.transforms.deallocs import simplify_deallocs
 from tests.support.dealloc_programs import (
@@ -23,14 +21,13 @@ from tests.support.dealloc_programs import (
     owned_programs,
 )
 from tests.support.heap import assert_same_frees
-from tests.support.tools import mlir_opt, shared
+from tests.support.tools import SHARED, mlir_opt, shared
 
 KERNELS = ("next-attention-loop", "subgraph0_decode_simplify")
-ROW = "{:<26} {:>6} {:>12} {:>7} {:>6} {:>10} {:>8}"
 
 
-def compare(name: str, texts: list[str], verify: bool) -> int:
-    """Print one row, and return on how many inputs polyaffine leaves more checks."""
+def compare(name: str, texts: list[str], verify: bool) -> list[object]:
+    """Return a row, which ends in the number of inputs on which polyaffine leaves more checks."""
     modules = [parse(text) for text in texts]
     simplified = [simplify_deallocs(module) for module in modules]
     mlir_opt(SPLIT.join(map(str, simplified)), "--split-input-file")
@@ -44,8 +41,7 @@ def compare(name: str, texts: list[str], verify: bool) -> int:
     ]
     totals = map(sum, zip(*counts, strict=True))
     more = sum(ours > theirs for _, theirs, ours in counts)
-    print(ROW.format(name, len(texts), len(texts) - len(counts), *totals, more))
-    return more
+    return [name, f"{len(counts)} of {len(texts)}", *(f"{total:,}" for total in totals), more]
 
 
 def main() -> int:
@@ -54,13 +50,17 @@ def main() -> int:
     parser.add_argument("--verify", action="store_true", help="also run them on every input")
     options = parser.parse_args()
     seeds = range(options.programs)
-    print(ROW.format("", "inputs", "MLIR crashes", "before", "MLIR", "polyaffine", "worse on"))
-    worse = compare("generated, ownership pass", owned_programs(seeds), options.verify)
-    worse += compare("generated dealloc ops", explicit_programs(seeds), options.verify)
-    for kernel in KERNELS:
+    rows = [
+        compare("Generated, after the ownership pass", owned_programs(seeds), options.verify),
+        compare("Generated dealloc ops", explicit_programs(seeds), options.verify),
+    ]
+    for kernel in KERNELS if SHARED.is_dir() else ():
         text = shared(f"corpus/buddy-mlir/{kernel}.mlir").read_text()
-        worse += compare(kernel, [mlir_opt(text, "--ownership-based-buffer-deallocation")], False)
-    return 1 if worse else 0
+        owned = mlir_opt(text, "--ownership-based-buffer-deallocation")
+        rows.append(compare(f"buddy-mlir `{kernel}`", [owned], False))
+    heading = ["Input", "Counted", "Before", "After MLIR", "After polyaffine", "Inputs with more"]
+    publish("inlining-and-deallocs.md", {"checks": markdown([heading, *rows])})
+    return int(any(row[-1] for row in rows))
 
 
 if __name__ == "__main__":

@@ -7,10 +7,9 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-
+from benchmarks import markdown, publish
 from tests.support.browser import chromium
-from tests.support.tools import mlir_opt, shared
+from tests.support.tools import SHARED, mlir_opt, shared
 
 RUNS = 5
 PAINTED = "requestAnimationFrame(() => setTimeout(arguments[0]))"
@@ -31,7 +30,10 @@ def main(folder):
     model.write_text(mlir_opt(original.read_text(), "-convert-linalg-to-affine-loops"))
     command = [sys.executable, "-m", "polyaffine", "analyze", "--format=html", model, "-o", page]
     writing = median_seconds(lambda: subprocess.check_call(command))
-    print(f"write the page ({page.stat().st_size / 1e6:.1f} MB): {writing:.2f} s")
+    rows = [
+        ["Step", "Time"],
+        [f"Write it ({page.stat().st_size / 1e6:.1f} MB)", f"{writing:.2f} s"],
+    ]
     with chromium(1360, 1000) as driver:
 
         def load():
@@ -43,10 +45,11 @@ def main(folder):
                 f'document.querySelector("#steps button").click(); {PAINTED}'
             )
 
-        print(f"open it: {median_seconds(load):.2f} s")
-        print(f"choose another loop: {median_seconds(choose):.2f} s")
+        rows.append(["Open it in Chromium", f"{median_seconds(load):.2f} s"])
+        rows.append(["Choose another loop", f"{median_seconds(choose):.2f} s"])
+    publish("performance.md", {"page": markdown(rows)})
 
 
-if __name__ == "__main__":
+if __name__ == "__main__" and SHARED.is_dir():
     with tempfile.TemporaryDirectory() as name:
         main(Path(name))

@@ -1,9 +1,10 @@
-"""Times polyaffine beside mlir-opt, and checks how it scales. Prints docs/performance.md's tables.
+"""Times polyaffine beside mlir-opt, and checks how it scales. Rewrites docs/performance.md.
 
 Each ratio is the median over alternating runs of both programs, pinned to one core.
 """
 
 import argparse
+import compileall
 import os
 import statistics
 import subprocess
@@ -13,25 +14,32 @@ import time
 from pathlib import Path
 
 import polyaffine as pa
-
-ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT))
-
-from tests.support import workloads  # noqa: E402
-from tests.support.tools import SHARED, mlir_opt, tool  # noqa: E402
+from benchmarks import machine, markdown, publish
+from tests.support import workloads
+from tests.support.tools import ROOT, SHARED, mlir_opt, tool
 
 CORPUS = SHARED / "corpus"
+UNROLL = (
+    "-pass-pipeline=builtin.module(func.func(affine-loop-unroll{unroll-factor=-1}),canonicalize)"
+)
+# A child's peak memory starts from its parent's, so a small process launches each one.
+LAUNCHER = """
+import os, sys, time
+quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+start = time.perf_counter()
+child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)
+_, status, usage = os.wait4(child, 0)
+print(time.perf_counter() - start, usage.ru_maxrss)
+sys.exit(status != 0)
+"""
 POLYAFFINE = [sys.executable, "-m", "polyaffine"]
 
 
 def measure(command):
     """Return the seconds that `command` takes, and its peak memory in MB."""
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    launch = [sys.executable, "-S", "-c", LAUNCHER, *command]
+    seconds, kilobytes = subprocess.check_output(launch, stderr=subprocess.DEVNULL).split()
+    return float(seconds), int(kilobytes) / 1024
 
 
 def analyze(path, *flags):
@@ -60,65 +68,73 @@ def in_process(path):
     return time.perf_counter() - start, 0
 
 
-def row(name, ours, theirs, ratio, memory):
+def row(name, target, ours, theirs, ratio, memory):
+    speed = f"{ratio:.1f} times the time" if ratio > 1 else f"{1 / ratio:.1f} times faster"
     size = f"{memory:.0f} MB" if memory else ""
-    print(f"| {name} | {ours:.3f} s | {theirs:.3f} s | {ratio:.2f} | {size} |", flush=True)
+    return [name, f"{ours:.3f} s", f"{theirs:.3f} s", speed, target, size]
 
 
 def medians(rows):
     return [statistics.median(column) for column in zip(*rows, strict=True)]
 
 
-def against_mlir_opt(folder, runs):
-    print("| Workload | polyaffine | mlir-opt | Ratio | Memory |\n|---|---|---|---|---|")
-    path = folder / "input.mlir"
-    path.write_text(workloads.unrolled_nest(256))
-    row("A nest unrolled 256 times", *beside(analyze(path), peer(path), min(runs, 3)))
-    if not CORPUS.is_dir():
-        return
+def against_mlir_opt(path, runs):
+    rows = [["Workload", "polyaffine", "mlir-opt", "Ratio", "Target", "Memory"]]
+
+    def add(name, target, text, *flags, runs=runs):
+        path.write_text(text)
+        rows.append(row(name, target, *beside(analyze(path, *flags), peer(path, *flags), runs)))
+
+    add("A nest unrolled 256 times", "20 times faster", workloads.unrolled_nest(256), runs=3)
     kernels = sorted(CORPUS.glob("polybench/affine/*.mlir"))
-    passes = "-pass-pipeline=builtin.module(func.func(affine-loop-unroll{unroll-factor=-1}),canonicalize)"  # noqa: E501
-    path.write_text("// -----\n".join(mlir_opt(k.read_text(), passes) for k in kernels))
-    split = "--split-input-file"
-    row("PolyBench, unrolled", *beside(analyze(path, split), peer(path, split), runs))
+    unrolled = (mlir_opt(kernel.read_text(), UNROLL) for kernel in kernels)
+    add("PolyBench, unrolled", "no slower", "// -----\n".join(unrolled), "--split-input-file")
     model = (CORPUS / "buddy-mlir/subgraph0_decode_bufferize.mlir").read_text()
-    path.write_text(mlir_opt(model, "-convert-linalg-to-affine-loops"))
-    row("A model of 4,193 loops", *beside(analyze(path), peer(path), runs))
-    row("One PolyBench kernel", *medians(beside(analyze(k), peer(k), 3) for k in kernels))
+    add("A model of 4,193 loops", "4 times", mlir_opt(model, "-convert-linalg-to-affine-loops"))
+    cold = (beside(analyze(kernel), peer(kernel), 3) for kernel in kernels)
+    rows.append(row("One PolyBench kernel", "4 times", *medians(cold)))
     warm = (alternate(lambda k=k: in_process(k), lambda k=k: measure(peer(k)), 3) for k in kernels)
-    row("One PolyBench kernel, by `pa.analyze`", *medians(warm))
-    rewrite = [*POLYAFFINE, "opt", "--parallelize", str(path)]
-    ratio = beside(rewrite, analyze(path), runs)[2]
-    print(f"\nOn the model, `opt --parallelize` takes {ratio:.2f} times as long as `analyze`.")
+    rows.append(row("The same, by `pa.analyze`", "5 times faster", *medians(warm)))
+    ratio = beside([*POLYAFFINE, "opt", "--parallelize", str(path)], analyze(path), runs)[2]
+    rewrite = f"On the model, `opt --parallelize` takes {ratio:.2f} times as long as `analyze`."
+    return f"{markdown(rows)}\n\n{rewrite}"
 
 
-def scaling(folder, runs):
-    print("\n| Ten times the | From | Time | Memory |\n|---|---|---|---|")
-    small, large = folder / "small.mlir", folder / "large.mlir"
+def scaling(small, large):
+    rows = [["Ten times the", "From", "Time", "Memory"]]
     for name, make, size in (
         ("unroll factor", workloads.unrolled_nest, 1000),
-        ("nests", workloads.many_nests, 300),
-        ("functions", workloads.many_functions, 300),
+        ("nests", workloads.many_nests, 1000),
+        ("functions", workloads.many_functions, 1000),
         ("trip count", workloads.long_nest, 10**9),
     ):
         small.write_text(make(size))
         large.write_text(make(size * 10))
-        _, _, ratio, memory = beside(analyze(large), analyze(small), runs)
+        _, _, ratio, memory = beside(analyze(large), analyze(small), 3)
         growth = memory / measure(analyze(small))[1]
-        print(f"| {name} | {size:,} | {ratio:.1f} times | {growth:.1f} times |", flush=True)
+        rows.append([name, f"{size:,}", f"{ratio:.1f} times", f"{growth:.1f} times"])
     large.write_text(workloads.with_weights(100_000_000))
     seconds, memory = measure(analyze(large))
-    print(f"\nA 100 MB file that is mostly one constant takes {seconds:.1f} s and {memory:.0f} MB.")
+    weights = (
+        f"A 100 MB file that is mostly one constant takes {seconds:.1f} s and {memory:.0f} MB."
+    )
+    return f"{markdown(rows)}\n\n{weights}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=7)
     runs = parser.parse_args().runs
+    # An installed package has its bytecode, whatever PYTHONDONTWRITEBYTECODE says.
+    compileall.compile_dir(ROOT / "polyaffine", quiet=1)
+    sections = {"machine": f"Measured with {machine()}."}
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as folder:
-        against_mlir_opt(Path(folder), runs)
-        scaling(Path(folder), min(runs, 3))
+        small, large = Path(folder, "small.mlir"), Path(folder, "large.mlir")
+        if CORPUS.is_dir():
+            sections["speed"] = against_mlir_opt(large, runs)
+        sections["scaling"] = scaling(small, large)
+    publish("performance.md", sections)
 
 
 if __name__ == "__main__":

@@ -30,8 +30,11 @@ def pages_with(language):
 
 
 @pytest.fixture
-def checkout(tmp_path, monkeypatch):
-    """Work in a folder that looks like the checkout, and takes the files that examples write."""
+def checkout(page, tmp_path, monkeypatch):
+    """Work in a folder like the checkout, with the files that the page says to save."""
+    saved = r"Save this as `([\w.]+)`.*?```\w*\n(.*?)```"
+    for name, text in re.findall(saved, page.read_text(encoding="utf-8"), re.DOTALL):
+        (tmp_path / name).write_text(text, encoding="utf-8")
     for entry in ROOT.iterdir():
         (tmp_path / entry.name).symlink_to(entry)
     monkeypatch.chdir(tmp_path)

@@ -32,7 +32,7 @@ def parse(
         source = decode(source)
     if callable(source):
         return from_python(source)
-    if not isinstance(source, str) and type(source).__str__ is object.__str__:
+    if type(source).__module__ == "builtins" and not isinstance(source, str):
         raise TypeError(f"expected MLIR text, a path or a function, not {type(source).__name__}")
     text = str(source)
     if re.fullmatch(r"\S+\.(mlir|py)", text[:1000]):
