@@ -44,7 +44,7 @@ def _doubt(loop: Loop, edge: OpEdge) -> str:
     if not dependence.exact:
         return f"{name} is inexact: {_why_inexact(dependence)}"
     inputs = " and ".join(_parameters(loop, dependence))
-    return f"{name} depends on {inputs}: --assume could lengthen it" if inputs else ""
+    return f"{name} depends on {inputs}: --assume could lengthen or remove it" if inputs else ""
 
 
 def _parameters(loop: Loop, dependence: Dependence) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from polyaffine.dependence.dependences import Dependence
 from polyaffine.dependence.edges import Edge as OpEdge
@@ -37,6 +37,16 @@ def placements_of(schedule: Schedule) -> Placements:
     solution = Solution(schedule.ii, [op.start for op in schedule.ops])
     order = {node: place for place, node in enumerate(solution.order)}
     return [(stage, order[node]) for node, stage in enumerate(solution.stages)]
+
+
+def merged(stages: Mapping[Op, int], first: int, last: int) -> Placements:
+    """Return a schedule in which the stages from `first` to `last` are one.
+
+    No two ops move further apart, and older iterations go first, so every dependence is kept.
+    """
+    in_source_order = (stages[op] for op in sorted(stages, key=lambda op: op.start))
+    joined = [min(stage, first) + max(stage - last, 0) for stage in in_source_order]
+    return [(stage, max(joined) - stage) for stage in joined]
 
 
 def verified_stages(graph: Graph, loop: Loop, placements: Placements) -> dict[Op, int]:

@@ -20,14 +20,19 @@ from polyaffine.schedule.supplied import (
     LOOP_MARK,
     Placements,
     marked_placements,
+    merged,
     placements_of,
     verified_stages,
 )
 from polyaffine.transforms.pipelining.expansion import EpilogueMode, Expander
-from polyaffine.transforms.pipelining.plan import Obstacle, Plan
+from polyaffine.transforms.pipelining.plan import Obstacle, Plan, SplitAlloca
 from polyaffine.transforms.pipelining.ranges import trip_count
 
 _DEFAULTS = Options()
+
+
+class _Needless(Obstacle):
+    """Why pipelining would gain nothing. That is no fault of a user's schedule."""
 
 
 def pipeline(
@@ -69,17 +74,12 @@ def pipeline(
                 raise Obstacle("the file marks other loops")
             if loop.op in holders:
                 raise Obstacle("a loop inside it is chosen too")
-            count = trip_count(loop.op)
             placements = given
             if placements is None:
                 placements = placements_of(schedule_loop(graph, loop, machine, exact=exact))
-            stages = verified_stages(graph, loop, placements)
-            if needless := _why_needless(count, stages):
-                editor.remark(loop.op, f"not pipelined: {needless}")
-            else:
-                expander.expand(Plan(loop, stages))
+            expander.expand(_plan(graph, loop, placements, may_merge=given is None))
         except Obstacle as obstacle:
-            if given is not None:
+            if given is not None and not isinstance(obstacle, _Needless):
                 raise loop.op.error(f"this loop cannot be pipelined: {obstacle}") from None
             editor.remark(loop.op, f"not pipelined: {obstacle}")
     return editor.finish()
@@ -103,9 +103,18 @@ def _given(loop: Op, schedules: Mapping[Op, Schedule | Placements]) -> Placement
     return marked_placements(loop) if LOOP_MARK in loop.attributes else None
 
 
-def _why_needless(count: int | None, stages: Mapping[Op, int]) -> str:
+def _plan(graph: Graph, loop: Loop, placements: Placements, *, may_merge: bool) -> Plan:
+    """Verify a schedule. With `may_merge`, an alloca that cannot rotate is kept in one stage."""
+    count = trip_count(loop.op)
+    stages = verified_stages(graph, loop, placements)
+    depth = max(stages.values(), default=0)
     if count is not None and count < 2:
-        return "it runs only once" if count else "it never runs"
-    if not any(stages.values()):
-        return "its schedule has one stage, so no iterations overlap"
-    return ""
+        raise _Needless("it runs only once" if count else "it never runs")
+    if depth == 0:
+        raise _Needless("its schedule has one stage, so no iterations overlap")
+    try:
+        return Plan(loop, stages)
+    except SplitAlloca as split:
+        if not may_merge or split.last - split.first == depth:
+            raise
+        return _plan(graph, loop, merged(stages, split.first, split.last), may_merge=True)

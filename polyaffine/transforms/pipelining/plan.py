@@ -18,6 +18,17 @@ class Obstacle(Exception):
     """Why a loop cannot be pipelined."""
 
 
+class SplitAlloca(Obstacle):
+    """An alloca that cannot rotate would live from stage `first` to stage `last`."""
+
+    def __init__(self, buffer: Value, why: str, first: int, last: int) -> None:
+        super().__init__(
+            f"the alloca {buffer.label} lives across stages, "
+            f"and cannot have rotating copies because {why}"
+        )
+        self.first, self.last = first, last
+
+
 class Plan:
     """A loop, and the stage of each op of its body. `stages` lists them in the kernel's order."""
 
@@ -103,16 +114,13 @@ class Plan:
                 continue
             if next(op for op in alloca.ancestors() if op.name in _ALLOCATION_SCOPES) is self.loop:
                 buffer = alloca.results[0]
-                stages = self._last_stage(buffer) - self.stages[body_op(alloca, self.loop)] + 1
+                first, last = self.stages[body_op(alloca, self.loop)], self._last_stage(buffer)
                 is_fixed = all(self._is_invariant(v, self._invariant) for v in alloca.operands)
                 if is_fixed and alloca in self.stages:
-                    yield alloca, stages
-                elif stages > 1:
+                    yield alloca, last - first + 1
+                elif first < last:
                     why = "it is made inside another op" if is_fixed else "its size varies"
-                    raise Obstacle(
-                        f"the alloca {buffer.label} lives across stages, "
-                        f"and cannot have rotating copies because {why}"
-                    )
+                    raise SplitAlloca(buffer, why, first, last)
 
     def _last_stage(self, buffer: Value) -> int:
         """Return the last stage in which an iteration may use `buffer`, which it allocated."""

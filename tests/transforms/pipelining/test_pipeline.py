@@ -132,6 +132,27 @@ def test_an_alloca_gets_a_copy_for_each_stage_of_its_life_outside_the_kernel():
     assert holders == ["func.func"] * 4
 
 
+def test_an_alloca_that_cannot_rotate_is_kept_in_one_stage():
+    made = f"%u = memref.alloca(%c9) : {M}\nscf.yield %u : {M}"
+    allocas = {
+        "its size varies": f"%k = arith.addi %i, %c1 : index\n%t = memref.alloca(%k) : {M}",
+        "made inside another op": f"%k = arith.addi %i, %c1 : index\n"
+        f"%t = scf.execute_region -> {M} {{\n{made}\n}}",
+    }
+    text = ""
+    for number, (reason, alloca) in enumerate(allocas.items()):
+        original = function(loop(f"{alloca}\n{SCRATCH}"), f"f{number}")
+        with pytest.raises(Error, match=reason):
+            staged(original, [0, 0, 0, 1, 1, 2])
+        text += original
+    module = pipeline(parse(text))
+    assert not module.remarks
+    assert_same(text, module, [Call(name, n) for name in ("f0", "f1") for n in (0, 3, 12)])
+    for alloca in (op for op in module.walk() if op.name == "memref.alloca"):
+        holder = alloca if alloca.operands[0].name != "%c9" else alloca.parent
+        assert [user.name for user in holder.results[0].users] == ["memref.store", "memref.load"]
+
+
 TRANSFER = f"""%t = memref.alloca() : memref<4xi32, 1>
 %tag = memref.alloca() : memref<1xi32>
 affine.dma_start %t[0], %B[%i], %tag[0], %c1 : memref<4xi32, 1>, {M}, memref<1xi32>
@@ -267,11 +288,10 @@ def test_a_derived_schedule_can_be_handed_back():
                  "affine.for %i = 0 to %n"),
             "needs %q",
         ),
-        (loop(f"%t = memref.alloca(%i) : {M}\n{SCRATCH}"), "its size varies"),
         (
-            loop(f"%t = scf.execute_region -> {M} {{\n%u = memref.alloca(%c9) : {M}\n"
-                 f"scf.yield %u : {M}\n}}\n{SCRATCH}"),
-            "made inside another op",
+            loop(f"%t = memref.alloca(%i) : {M}\n%x = memref.load %t[%c0] : {M}\n"
+                 f"memref.store %x, %t[%c1] : {M}"),
+            "its size varies",
         ),
         (
             "affine.for %o = 0 to 4 {\n"
