@@ -128,8 +128,9 @@ class Dependence:
                 relation = to_map(self.system, self.function, inputs, outputs).coalesce()
         except OverBudget as failure:
             self.failure = str(failure)
-            space = isl.Space.alloc(isl.DEFAULT_CONTEXT, 0, len(inputs), len(outputs))
-            relation = isl.Map.universe(space)
+            with budget(0):
+                space = isl.Space.alloc(isl.DEFAULT_CONTEXT, 0, len(inputs), len(outputs))
+                relation = isl.Map.universe(space)
         with budget(0):
             return named(
                 named(relation, isl.dim_type.in_, self.source), isl.dim_type.out, self.sink
