@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import struct
+from functools import partial, reduce
 
 from polyaffine.frontend.signs import Linear, Signs, combined
 from polyaffine.frontend.text import Writer
@@ -148,8 +149,9 @@ class Arithmetic:
         return result
 
     def _power(self, a: Value, b: Value) -> Value:
-        if self.known(b) == 2:
-            return self.binary(ast.Mult, a, a)
+        exponent = self.known(b) or 0
+        if exponent == 2 or (self.known(a) is not None and 0 < exponent < 64):
+            return reduce(partial(self.binary, ast.Mult), [a] * exponent)
         if _has_float(a, b) or not self.signs.is_natural(b.name):
             return self.apply("math.powf", FLOAT, a, b)
         return self.apply("math.ipowi", INTEGER, a, b)

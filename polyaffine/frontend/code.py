@@ -12,6 +12,7 @@ from polyaffine.frontend.values import BOOL, INTEGER, Guesses, Kind, Site, Value
 
 #: Arrays that come from these are taken to be like parameters: no two elements are one.
 _ORDINARY_MAKERS = ast.Name, ast.Attribute, ast.For
+_ORDINARY_CALLS = "asarray", "ascontiguousarray", "ravel", "reshape", "transpose"
 
 
 class Code:
@@ -23,6 +24,10 @@ class Code:
         #: The signature of each bodiless function that is called, and which of them are pure.
         self.callees: dict[str, str] = {}
         self.pure_callees: set[str] = set()
+
+    def excerpt(self) -> str:
+        """Return the text of the expression at hand, if there is one."""
+        return self.file.excerpt(node) if isinstance(node := self.writer.node, ast.expr) else ""
 
     def call(self, stem: str, operands: Sequence[Value], result: Kind | None) -> str:
         """Return the text of a call to a bodiless function."""
@@ -50,8 +55,7 @@ class Code:
 
     def unknown(self, label: str, like: Value, also: Iterable[Value] = (), name: str = "") -> Value:
         """Return some value of the same kind as `like`."""
-        node = self.writer.node
-        name = name or (self.file.excerpt(node) if isinstance(node, ast.expr) else label)
+        name = name or self.excerpt() or label
         value = like._replace(name=self.writer.fresh(name))
         self.obstacle(label, value, also)
         return self.laid_out(value, label, name)
@@ -59,7 +63,7 @@ class Code:
     def laid_out(self, array: Value, label: str, name: str) -> Value:
         """Return `array`, with unknown strides if its elements may coincide: `[[0] * m] * n`."""
         sites = (root for root in array.roots if isinstance(root, Site))
-        if not array.rank or all(isinstance(site.node, _ORDINARY_MAKERS) for site in sites):
+        if not array.rank or all(_is_ordinary(site.node) for site in sites):
             return array
         axes, stride = range(array.rank), Value("", Kind(INTEGER))
         sizes = ", ".join(self.size(array, axis).name for axis in axes)
@@ -124,6 +128,11 @@ class Code:
         self.numbers.signs.premises[name] = ()
         return Value(name, Kind(INTEGER))
 
+    def shape(self, array: Value, least: int) -> list[Value]:
+        """Return the sizes of `array`, whose rank ought to be `least` or more."""
+        self.guesses.want_rank(array, least)
+        return [self.size(array, axis) for axis in range(array.rank)]
+
     def integer(self, value: Value) -> Value:
         """Return a value that Python requires to be an integer."""
         self.guesses.want_integer(value)
@@ -148,16 +157,26 @@ class Code:
         stored = self.numbers.cast(value, element.kind.element)
         self.writer.effect(f"memref.store {stored.name}, {_address(element)}", label=label)
 
-    def allocate(self, like: Value, sizes: Sequence[Value], name: str) -> Value:
-        array = like._replace(name=self.writer.fresh(name))
-        operands = ", ".join(size.name for size in sizes)
+    def allocate(self, like: Value, sizes: Sequence[Value], fill: Value | None) -> Value:
+        array = like._replace(name=self.writer.fresh(self.excerpt()))
+        operands = ", ".join(self.integer(size).name for size in sizes)
         self.writer.effect(f"memref.alloc({operands}) : {array.kind}", [array.name])
+        if fill:
+            fill = self.numbers.cast(fill, like.kind.element)
+            text = f"linalg.fill ins({typed([fill])}) outs({typed([array])})"
+            self.writer.effect(text, label=self.excerpt())
         return array
 
     def truth(self, value: Value) -> Value:
         if value.rank:
             return self.unknown("the truth of an array", Value("", Kind(BOOL)))
         return self.numbers.cast(value, BOOL)
+
+
+def _is_ordinary(maker: ast.AST) -> bool:
+    if isinstance(maker, ast.Call):
+        return getattr(maker.func, "attr", "") in _ORDINARY_CALLS
+    return isinstance(maker, _ORDINARY_MAKERS)
 
 
 def _address(element: Value) -> str:

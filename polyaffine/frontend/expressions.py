@@ -6,10 +6,10 @@ import ast
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
-from polyaffine.frontend import library
+from polyaffine.frontend import arrays, library
 from polyaffine.frontend.arithmetic import BITWISE, PREDICATES
 from polyaffine.frontend.code import Code
-from polyaffine.frontend.values import BOOL, INTEGER, Kind, Site, Value, is_small
+from polyaffine.frontend.values import BOOL, INTEGER, Kind, Site, Value
 from polyaffine.frontend.variables import Variables
 
 _LABELS: dict[type, str] = {
@@ -40,11 +40,13 @@ class Expressions:
         if (constant := library.CONSTANTS.get(code.scope.meaning(node) or "")) is not None:
             return numbers.constant(constant)
         match node:
-            case ast.Constant(value=int() | float() as number):
-                return numbers.constant(number) if is_small(number) else None
+            case ast.Constant(value=complex() as imaginary):
+                return library.opaque(code, "complex", [numbers.constant(imaginary.imag)])
+            case ast.Constant() if (number := code.scope.number(node)) is not None:
+                return numbers.constant(number)
             case ast.Name(id=name):
                 return self._variables.read(name)
-            case ast.BinOp(left, operator, right) if not _is_flat_copy(node):
+            case ast.BinOp(left, operator, right) if not _is_sequence(node):
                 return self.binary(operator, self.value(left), self.value(right))
             case ast.UnaryOp(operator, operand):
                 return self._unary(operator, operand)
@@ -61,7 +63,7 @@ class Expressions:
                 place = self.place(node)
                 is_element = place.row and not place.rank
                 return code.load(place, code.file.excerpt(node)) if is_element else place
-            case ast.Attribute(array, "size" | "T"):
+            case ast.Attribute(array, "size" | "T" | "real" | "imag"):
                 return self._attribute(self.value(array), node.attr)
             case ast.Call():
                 return self._call(node)
@@ -75,11 +77,13 @@ class Expressions:
         elif isinstance(node, ast.Name):
             is_shared = code.scope.is_volatile(node.id)
             label = f"the {'shared variable' if is_shared else 'value of'} {node.id}"
-        is_copy = library.is_copy(code.scope, node)
-        new = code.guesses.value("", node, None, int(is_copy))
-        if is_copy or (new.rank == 1 and _is_flat_copy(node)):
-            return library.fresh_array(code, label, new)
-        value = code.unmodelled(label)
+        items = (code.variables.get(getattr(item, "id", "")) for item in getattr(node, "elts", ()))
+        has_rows = any(item and item.rank for item in items)
+        rank = (arrays.is_copy(code.scope, node) or _is_sequence(node)) + has_rows
+        new = code.guesses.value("", node, None, rank)
+        if arrays.is_new(code, node, new):
+            return arrays.fresh_array(code, label, new)
+        value = code.unmodelled(label, rank)
         return value._replace(roots=value.roots | new.roots, origins=value.origins | new.origins)
 
     def binary(self, operator: ast.operator, a: Value, b: Value) -> Value:
@@ -96,9 +100,9 @@ class Expressions:
         code, label = self._code, "an operation on whole arrays"
         like = code.guesses.value("", code.writer.node, None, max(v.rank for v in operands))
         may_be_list = any(isinstance(root, Site) for v in operands for root in v.roots)
-        if not like.rank or (like.rank > 1 and may_be_list):
+        if not like.rank or (may_be_list and like.rank > 1 and not code.guesses.is_numpy(like)):
             return code.unmodelled(label, like.rank)
-        return library.fresh_array(code, label, like)
+        return arrays.fresh_array(code, label, like)
 
     def _unary(self, operator: ast.unaryop, operand: ast.expr) -> Value | None:
         numbers = self._numbers
@@ -131,9 +135,16 @@ class Expressions:
             return self._on_arrays(left, right)
         self._compared(node, left, right)
         holds = self._numbers.compare(type(node.ops[position]), left, right)
+        holds = self._elementwise(holds, [left, right])
         if position + 1 == len(node.ops):
             return holds
         return self._choose(holds, lambda: self._chain(right, node, position + 1), lambda: holds)
+
+    def _elementwise(self, result: Value, operands: Sequence[Value]) -> Value:
+        """Return `result`, remembering that it is an array if one of the operands is."""
+        if not any(self._code.guesses.may_be_array(operand.origins) for operand in operands):
+            return result
+        return result._replace(origins=result.origins | {Site(self._code.writer.node)})
 
     def _compared(self, node: ast.Compare, *sides: Value) -> None:
         """Take the `k` of `i + k < n` for an integer, since it stands beside one."""
@@ -152,18 +163,17 @@ class Expressions:
         is_axis = -array.rank <= axis < array.rank
         return self._code.size(array, axis % array.rank) if is_axis else None
 
-    def sizes(self, array: Value, least: int) -> list[Value]:
-        """Return the shape of `array`, whose rank ought to be `least` or more."""
-        self._code.guesses.want_rank(array, least)
-        return [self._code.size(array, axis) for axis in range(array.rank)]
-
     def _attribute(self, array: Value, name: str) -> Value | None:
+        if name in ("real", "imag"):
+            if array.rank or self._code.guesses.may_be_array(array.roots):
+                return None
+            return library.opaque(self._code, name, [array])._replace(roots=array.roots)
         self._code.guesses.want_rank(array, 1)
         if not array.rank:
             return None
         if name == "T":
             return self._view("a transpose", array, array.rank)
-        return reduce(partial(self._numbers.binary, ast.Mult), self.sizes(array, 1))
+        return reduce(partial(self._numbers.binary, ast.Mult), self._code.shape(array, 1))
 
     def _view(self, label: str, array: Value, rank: int) -> Value:
         like = array._replace(kind=Kind(array.kind.element, rank), row=())
@@ -177,6 +187,7 @@ class Expressions:
         parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
         axes = [part for part in parts if not _is_no_axis(part)]
         code.guesses.want_rank(array, max(1, len(axes)))
+        code.guesses.note_subscripts(array, len(axes))
         subscripts = [self.value(part) for part in axes if not isinstance(part, ast.Slice)]
         if not 0 < len(parts) <= array.rank or any(isinstance(p, ast.Starred) for p in parts):
             return code.unmodelled(code.file.excerpt(node), also=[array])
@@ -194,8 +205,8 @@ class Expressions:
         function = self._code.scope.meaning(node.func)
         if not function or any(isinstance(argument, ast.Starred) for argument in node.args):
             return None
-        if function.removesuffix("_like") in library.ALLOCATORS:
-            return self._allocation(node, function)
+        if function.removesuffix("_like") in arrays.ALLOCATORS:
+            return arrays.allocation(self._code, node, function, self.value)
         if node.keywords or not (function == "len" or function in library.SCALAR_FUNCTIONS):
             return None
         arguments = [self.value(argument) for argument in node.args]
@@ -203,34 +214,9 @@ class Expressions:
             return self._size(arguments[0], 0) if len(arguments) == 1 else None
         if any(argument.rank for argument in arguments):
             return None
-        return library.scalar_call(self._code, function, arguments)
-
-    def _allocation(self, node: ast.Call, function: str) -> Value | None:
-        code, stem = self._code, function.removesuffix("_like")
-        given = 1 + (stem == "numpy.full")
-        options = [*node.args[given:], *(keyword.value for keyword in node.keywords)]
-        if len(node.args) < given or {k.arg for k in node.keywords} - {"dtype", "order"}:
-            return None
-        if any(isinstance(n, ast.Call) for option in options for n in ast.walk(option)):
-            return None
-        first, model = node.args[0], None
-        if source := first if stem != function else shape_of(first):
-            model = self.value(source)
-            sizes = self.sizes(model, 1)
-        else:
-            parts = first.elts if isinstance(first, ast.Tuple | ast.List) else [first]
-            sizes = [self.value(part) for part in parts]
-        number = library.ALLOCATORS[stem]
-        fill = None if number is None else self._numbers.constant(number)
-        fill = self.value(node.args[1]) if given == 2 else fill
-        if not sizes or any(value.rank for value in (*sizes, *([fill] if fill else []))):
-            return None
-        return library.new_array(code, node, list(map(code.integer, sizes)), fill, model)
-
-
-def shape_of(node: ast.expr) -> ast.expr | None:
-    """Return the `A` of `A.shape`."""
-    return node.value if isinstance(node, ast.Attribute) and node.attr == "shape" else None
+        result = library.scalar_call(self._code, function, arguments)
+        takes_arrays = function.startswith("numpy.")
+        return self._elementwise(result, arguments) if result and takes_arrays else result
 
 
 def _terms(node: ast.expr) -> list[str]:
@@ -245,9 +231,11 @@ def _is_no_axis(part: ast.expr) -> bool:
     return isinstance(part, ast.Constant) and part.value in (None, ...)
 
 
-def _is_flat_copy(node: ast.expr) -> bool:
-    """Return whether `node` makes a new sequence, whose items need not be new."""
-    if isinstance(node, ast.BinOp):
-        return isinstance(node.left, ast.List) or isinstance(node.right, ast.List)
-    is_copy = isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "copy"
-    return is_copy or isinstance(node, ast.List | ast.ListComp)
+def _is_sequence(node: ast.expr) -> bool:
+    """Return whether `node` is plainly no number, so that its `+` need not commute."""
+    match node:
+        case ast.BinOp(left, _, right):
+            return _is_sequence(left) or _is_sequence(right)
+        case ast.Constant(value):
+            return isinstance(value, str | bytes)
+    return isinstance(node, ast.List | ast.Tuple | ast.ListComp | ast.JoinedStr)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import io
 import os
 
 from polyaffine.ir import limits
 from polyaffine.ir.module import Module
 from polyaffine.ir.reader import parse
-from polyaffine.ir.source import Error
+from polyaffine.ir.source import Diagnostic, Error, Location
 from polyaffine.ir.table import OpTable
 
 
@@ -25,11 +26,23 @@ def load(
         if os.path.getsize(file) > limits.FILE_SIZE:
             raise Error(f"{file} is larger than the limit of {limits.FILE_SIZE} bytes")
         with open(file, "rb") as stream:
-            text = decode(stream.read())
+            data = stream.read()
     except OSError as error:
         raise Error(f"cannot read {file}: {error.strerror}") from None
     if file.endswith(".py"):
         from polyaffine.frontend.python import from_python
 
-        return from_python(text, file=file)
-    return parse(text, file=file, split=split, ops=ops)
+        return from_python(_decode_python(data, file), file=file)
+    return parse(decode(data), file=file, split=split, ops=ops)
+
+
+def _decode_python(data: bytes, file: str) -> str:
+    """Return `data` as text, in the encoding that its coding line names."""
+    from tokenize import detect_encoding
+
+    try:
+        # A stray byte in a leading comment is no reason to refuse the file.
+        encoding, _ = detect_encoding(io.BytesIO(decode(data).encode(errors="replace")).readline)
+        return data.decode(encoding, errors="replace")
+    except (SyntaxError, LookupError, UnicodeError) as error:
+        raise Error(Diagnostic("error", str(error), Location(file, 1, 1))) from None

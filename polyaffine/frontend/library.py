@@ -1,4 +1,4 @@
-"""The built-in, `math` and NumPy functions whose effects are known."""
+"""The built-in, `math` and NumPy functions of numbers."""
 
 from __future__ import annotations
 
@@ -7,8 +7,7 @@ import math
 from functools import partial, reduce
 
 from polyaffine.frontend.code import Code
-from polyaffine.frontend.scopes import Scope
-from polyaffine.frontend.values import BOOL, FLOAT, INTEGER, Kind, Value, annotated
+from polyaffine.frontend.values import BOOL, FLOAT, INTEGER, Kind, Value
 
 
 def _in(module: str, names: str) -> set[str]:
@@ -21,23 +20,19 @@ CONSTANTS = {
     for name in ("pi", "e", "inf", "nan")
 } | {"math.tau": math.tau}
 
-#: Makers of a new array from a shape, or with `_like` from another array, and what it then holds.
-ALLOCATORS = {"numpy.empty": None, "numpy.zeros": 0, "numpy.ones": 1, "numpy.full": None}
-#: Other makers of a new array. What they read and write is not modelled.
-_COPIERS = _in("numpy", "arange array copy eye identity linspace random.rand random.randn")
-
 #: Functions of one float that the `math` dialect has under the same name.
 _MATH_OPS = """acos acosh asin asinh atan atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 floor log
     log10 log1p log2 sin sinh sqrt tan tanh trunc"""
 _LOWERED = _in("math", _MATH_OPS) | _in("numpy", _MATH_OPS)
 #: NumPy's other scalar functions, by their number of arguments. One more would be the output.
-_UNARY = """arccos arccosh arcsin arcsinh arctan arctanh deg2rad degrees fabs float16 float32 int8
-    int16 int32 isfinite isinf isnan logical_not rad2deg radians reciprocal rint round sign signbit
-    sinc uint8 uint16 uint32 uint64"""
-_BINARY = """arctan2 atan2 copysign fmod gcd heaviside hypot lcm ldexp logaddexp logaddexp2
-    logical_and logical_or logical_xor nextafter"""
+_UNARY = """arccos arccosh arcsin arcsinh arctan arctanh angle around complex64 complex128 conj
+    conjugate deg2rad degrees fabs fix float16 float32 imag int8 int16 int32 isfinite isinf isnan
+    logical_not nan_to_num rad2deg radians real reciprocal rint round sign signbit sinc uint8 uint16
+    uint32 uint64"""
+_BINARY = """arctan2 around atan2 copysign float_power fmod gcd heaviside hypot isclose lcm ldexp
+    logaddexp logaddexp2 logical_and logical_or logical_xor nextafter round"""
 _ARITIES = {
-    function: arity
+    (function, arity)
     for arity, names in enumerate((_UNARY, _BINARY, "clip where"), 1)
     for function in _in("numpy", names)
 }
@@ -47,7 +42,7 @@ _MATH = """atan2 comb copysign degrees fabs factorial fma fmod gamma gcd hypot i
 _OPERATORS: dict[str, type[ast.operator]] = {
     "pow": ast.Pow, "numpy.power": ast.Pow, "numpy.add": ast.Add, "numpy.subtract": ast.Sub,
     "numpy.multiply": ast.Mult, "numpy.divide": ast.Div, "numpy.floor_divide": ast.FloorDiv,
-    "numpy.mod": ast.Mod, "numpy.remainder": ast.Mod,
+    "numpy.mod": ast.Mod, "numpy.remainder": ast.Mod, "numpy.true_divide": ast.Div,
 }  # fmt: skip
 _EXTREMA = {
     "numpy.minimum": "minimumf", "numpy.maximum": "maximumf", "numpy.fmin": "minnumf",
@@ -55,12 +50,16 @@ _EXTREMA = {
 }  # fmt: skip
 _CASTS = {
     "bool": BOOL, "int": INTEGER, "numpy.int64": INTEGER, "numpy.intp": INTEGER, "float": FLOAT,
-    "numpy.float64": FLOAT,
+    "numpy.float64": FLOAT, "numpy.double": FLOAT, "numpy.bool_": BOOL, "numpy.int_": INTEGER,
 }  # fmt: skip
 _ROUNDINGS = "round", "math.floor", "math.ceil", "math.trunc"
 _ABSOLUTE = "abs", "numpy.abs", "numpy.absolute"
-SCALAR_FUNCTIONS = {"min", "max", "round", "numpy.square"}.union(
-    _ABSOLUTE, _OPERATORS, _EXTREMA, _CASTS, _LOWERED, _ARITIES, _in("math", _MATH)
+#: Functions that take nothing but numbers, however many.
+_OPAQUE = {"round", "complex", *_in("math", f"{_MATH} log"), *_in("cmath", f"{_MATH_OPS} phase")}
+#: Functions of one argument that, given an array, make a new one.
+UFUNCS = _in("numpy", f"{_MATH_OPS} abs absolute negative square")
+SCALAR_FUNCTIONS = {"min", "max"}.union(
+    UFUNCS, _ABSOLUTE, _OPERATORS, _EXTREMA, _CASTS, _LOWERED, _OPAQUE, dict(_ARITIES)
 )
 
 
@@ -77,11 +76,14 @@ def scalar_call(code: Code, function: str, arguments: list[Value]) -> Value | No
         return numbers.extremum(_EXTREMA[function][:3], *arguments)
     if count == 1 and (result := _unary(code, function, arguments[0])):
         return result
-    module, _, name = function.partition(".")
-    if module in ("math", "round") or _ARITIES.get(function) == count:
-        kind = Kind(BOOL if name.startswith("is") and name != "isqrt" else FLOAT)
-        return Value(code.writer.pure(code.call(function, arguments, kind)), kind)
-    return None
+    is_opaque = function in _OPAQUE or (function, count) in _ARITIES
+    return opaque(code, function, arguments) if is_opaque else None
+
+
+def opaque(code: Code, function: str, arguments: list[Value]) -> Value:
+    """Return the result of a pure function that MLIR has no op for."""
+    kind = Kind(BOOL if ".is" in function and function != "math.isqrt" else FLOAT)
+    return Value(code.writer.pure(code.call(function, arguments, kind)), kind)
 
 
 def _unary(code: Code, function: str, value: Value) -> Value | None:
@@ -97,48 +99,10 @@ def _unary(code: Code, function: str, value: Value) -> Value | None:
         if is_float:
             return numbers.apply("math.absf", FLOAT, value)
         return numbers.extremum("max", value, numbers.negate(value))
+    if function == "numpy.negative":
+        return numbers.negate(value)
     if function == "numpy.square":
         return numbers.binary(ast.Mult, value, value)
     if function in _LOWERED:
         return numbers.apply(function.replace("numpy", "math"), FLOAT, value)
     return None
-
-
-def is_copy(scope: Scope, node: ast.AST | None) -> bool:
-    """Return whether `node` gives an array that shares no memory with any other."""
-    if not isinstance(node, ast.Call) or any(k.arg in ("copy", None) for k in node.keywords):
-        return False
-    function = (scope.meaning(node.func) or "").removesuffix("_like")
-    return function in _COPIERS or function in ALLOCATORS
-
-
-def new_array(
-    code: Code, call: ast.Call, sizes: list[Value], fill: Value | None, model: Value | None
-) -> Value:
-    """Return an array of those sizes. `model` is the array that they are taken from, if any."""
-    dtypes = [*call.args[1:], *(keyword.value for keyword in call.keywords)]
-    element = annotated(" ".join(code.file.excerpt(dtype) for dtype in dtypes))[0]
-    like = code.guesses.value("", call, element, len(sizes))
-    if model:
-        code.guesses.want_rank(model, like.rank)
-    if like.rank > len(sizes):
-        return fresh_array(code, "a shape of unknown length", like)
-    array = code.allocate(like, sizes, code.file.excerpt(call))
-    if fill:
-        fill = code.numbers.cast(fill, like.kind.element)
-        code.writer.effect(
-            f"linalg.fill ins({fill.name} : {fill.kind}) outs({array.name} : {array.kind})",
-            label=code.file.excerpt(call),
-        )
-    return array
-
-
-def fresh_array(code: Code, label: str, like: Value) -> Value:
-    """Return a new array, of which neither the sizes nor the contents are known."""
-    node, size = code.writer.node, Value("", Kind(INTEGER))
-    assert isinstance(node, ast.expr)
-    name = code.file.excerpt(node)
-    sizes = [code.unknown(label, size, name=f"{name}.shape[{k}]") for k in range(like.rank)]
-    array = code.allocate(like, sizes, name)
-    code.writer.effect(code.call("unmodelled", [array], None), label=label)
-    return array

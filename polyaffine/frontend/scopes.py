@@ -4,18 +4,26 @@ from __future__ import annotations
 
 import ast
 import builtins
+import operator
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from types import ModuleType
+from typing import Any
 
 FUNCTIONS = ast.FunctionDef, ast.AsyncFunctionDef
 DEFINITIONS = *FUNCTIONS, ast.ClassDef
 _INLINE_SCOPES = ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp
 #: What a snippet with no imports means by these.
-_CUSTOMARY = {"np": "numpy", "numpy": "numpy", "math": "math", "numba": "numba", "nb": "numba"}
+_CUSTOMARY = {"np": "numpy", "nb": "numba"} | {m: m for m in ("numpy", "numba", "math", "cmath")}
 _PRANGE_STUB = re.compile(r"def prange\(\*(\w+)\):\s+return range\(\*\1\)")
+_FOLDED: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Mod: operator.mod,
+    ast.Div: operator.truediv, ast.FloorDiv: operator.floordiv, ast.Pow: operator.pow,
+    ast.LShift: operator.lshift, ast.RShift: operator.rshift,
+}  # fmt: skip
 
 
 def own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
@@ -140,13 +148,35 @@ class Scope:
 
         Source that never binds it takes it as a parameter.
         """
-        owner, live = self._owner(name), self._live.get(name)
-        if isinstance(live, int | float):
-            return ast.Constant(float(live) if isinstance(live, float) else int(live))
+        owner = self._owner(name)
         if owner is None:
             return None if name in self._live else ast.arg(name)
         only, *others = owner.bindings[name]
         return only if isinstance(only, ast.AST) and not others else None
+
+    def number(self, node: ast.AST | None, hops: int = 256) -> float | None:
+        """Return the float or 64-bit integer that `node` always is, looking at `hops` names."""
+        found: object = None
+        match node:
+            case ast.Constant(value):
+                found = value
+            case ast.Name(id=name) if hops and not self.is_volatile(name):
+                owner = self._owner(name)
+                if name in self._live and name not in self.bindings:
+                    found = self._live[name]
+                elif owner:
+                    found = owner.number(self.outer_binding(name), hops - 1)
+            case ast.UnaryOp(ast.USub(), operand) if (a := self.number(operand, hops)) is not None:
+                found = -a
+            case ast.BinOp(left, op, right) if type(op) in _FOLDED:
+                a, b = self.number(left, hops // 2), self.number(right, hops // 2)
+                grows = isinstance(op, ast.Pow | ast.LShift)
+                if a is not None and b is not None and (b < 64 or not grows):
+                    with suppress(ArithmeticError, TypeError, ValueError):
+                        found = _FOLDED[type(op)](a, b)
+        if isinstance(found, int) and abs(found) < 1 << 63:
+            return found if isinstance(found, bool) else int(found)
+        return float(found) if isinstance(found, float) else None
 
     def meaning(self, node: ast.AST | str | None, hops: int = 8) -> str | None:
         """Return the full name of what `node` always refers to, such as `numpy.zeros`."""
@@ -161,7 +191,9 @@ class Scope:
         if owner is None:
             return self._unbound_meaning(node.id)
         found = {owner.meaning(binding, hops - 1) for binding in owner.bindings[node.id][:4]}
-        if node.id == "prange" and all(m and m.endswith((".prange", "range")) for m in found):
+        if node.id == "prange" and all(
+            m and (m == "range" or m.endswith(".prange")) for m in found
+        ):
             return "numba.prange"
         return found.pop() if len(found) == 1 and len(owner.bindings[node.id]) <= 4 else None
 
@@ -171,7 +203,8 @@ class Scope:
             if value is range:
                 return "numba.prange" if name == "prange" else "range"
             prefix = "" if isinstance(value, ModuleType) else f"{getattr(value, '__module__', '')}."
-            return f"{prefix}{getattr(value, '__name__', '')}"
+            full_name = f"{prefix}{getattr(value, '__name__', '')}"
+            return re.sub(r"^numba\..*\.prange$", "numba.prange", full_name)
         if name == "prange":
             return "numba.prange"
         if name in _CUSTOMARY or hasattr(builtins, name):

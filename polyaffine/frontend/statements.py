@@ -5,12 +5,13 @@ from __future__ import annotations
 import ast
 from functools import partial
 
+from polyaffine.frontend.arrays import shape_of
 from polyaffine.frontend.code import Code
-from polyaffine.frontend.expressions import Expressions, shape_of
+from polyaffine.frontend.expressions import Expressions
 from polyaffine.frontend.flow import Liveness, blocks, early_exit, without_guards
 from polyaffine.frontend.loops import ForLoop
 from polyaffine.frontend.scopes import DEFINITIONS, assigned, bound_name, own_nodes
-from polyaffine.frontend.values import BOOL, Kind, Value, either
+from polyaffine.frontend.values import BOOL, INTEGER, Kind, Value, either
 from polyaffine.frontend.variables import Variables
 
 _Names = frozenset[str]
@@ -23,6 +24,8 @@ class Statements:
         self._code, self._variables = code, variables
         self._expressions = Expressions(code, variables)
         self._liveness = Liveness()
+        #: What may be read after a jump or an exception, and so is live throughout the block.
+        self._after_jumps: _Names = frozenset()
 
     def function(self) -> list[Value]:
         """Write the body of the scope, and return what its last statement returns."""
@@ -42,7 +45,13 @@ class Statements:
             statements, self._liveness.after_each(statements, live), strict=True
         ):
             with self._code.writer.at(node):
-                self._statement(node, after)
+                self._statement(node, after | self._after_jumps)
+
+    def _interruptible(self, statements: list[ast.stmt], live: _Names) -> None:
+        """Write a block that may be left at any point."""
+        outer, self._after_jumps = self._after_jumps, live
+        self._block(statements, live)
+        self._after_jumps = outer
 
     def _statement(self, node: ast.stmt, live: _Names) -> None:
         match node:
@@ -80,7 +89,7 @@ class Statements:
         if parts and len(parts) == len(sources):
             return [pair for pairs in map(self._unpacked, parts, sources) for pair in pairs]
         if parts and (array := shape_of(source)):
-            sizes = self._expressions.sizes(self._expressions.value(array), len(parts))
+            sizes = self._code.shape(self._expressions.value(array), len(parts))
             if len(sizes) == len(parts):
                 return list(zip(parts, sizes, strict=True))
         return [(target, self._expressions.value(source))]
@@ -127,6 +136,10 @@ class Statements:
             if not old.rank and isinstance(target, ast.Name):
                 self._assign(target, code.unknown(label, either(old, operand), name=target.id))
             return
+        # What is added as it stands to an array of integers is taken for one.
+        is_plain = isinstance(node.value, ast.Subscript | ast.Name)
+        if place and is_plain and old.kind.element == INTEGER:
+            code.guesses.want_integer(operand)
         # The variable is the same object as before, should a later use show it to be an array.
         new = expressions.binary(node.op, old, operand)._replace(roots=old.roots)
         with code.writer.at(target):
@@ -145,7 +158,9 @@ class Statements:
         def side(statements: list[ast.stmt]) -> list[Value | None]:
             code.variables = dict(before)
             self._block(statements, live)
-            return [variables.read(name) for name in merged]
+            values = [variables.read(name) for name in merged]
+            code.variables = before
+            return values
 
         values = code.branch(condition, partial(side, node.body), partial(side, node.orelse))
         code.variables = {name: value for name, value in before.items() if name not in names}
@@ -159,8 +174,9 @@ class Statements:
         exposed = self._liveness.iteration(node).exposed
         needed = self._needed(assigned([node.target, *node.body]), after | exposed)
         loop = ForLoop(node, self._code, self._variables, self._expressions)
-        loop.write(needed, exposed, partial(self._block, node.body, after | exposed))
-        if node.orelse and early_exit(node):
+        block = self._interruptible if (jump := early_exit(node)) else self._block
+        loop.write(needed, exposed, partial(block, node.body, after | exposed))
+        if node.orelse and jump:
             self._unmodelled(node, [node.orelse], live)
         else:
             self._block(node.orelse, live)
@@ -194,7 +210,7 @@ class Statements:
         with writer.inside(body):
             exposed = self._liveness.block(statements).exposed
             self._variables.scramble(node, self._needed(needed, exposed), label)
-            self._block(statements, live)
+            self._interruptible(statements, live)
             writer.line("scf.yield")
         writer.close(test, "} do {")
         writer.close(body)

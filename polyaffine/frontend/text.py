@@ -47,7 +47,8 @@ class Translation(Source):
 
     assumptions = (
         "arrays behave as NumPy's do, and have no more dimensions than their uses show",
-        "a parameter that is compared with an integer variable is an integer, unless annotated",
+        "an input that is compared with an integer variable, or added into an array of integers, "
+        "is an integer unless annotated",
     )
 
     def __init__(self, python: PythonFile, lines: Sequence[Line], labels: Labels) -> None:

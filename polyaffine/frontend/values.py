@@ -52,11 +52,6 @@ def either(a: Value, b: Value) -> Value:
     return Value("", Kind(element, max(a.rank, b.rank)), a.roots | b.roots, a.origins | b.origins)
 
 
-def is_small(number: float) -> bool:
-    """Return whether `number` fits in 64 bits."""
-    return isinstance(number, float) or abs(number) < 1 << 63
-
-
 def annotated(text: str) -> tuple[str | None, int]:
     """Return the element type, and the least rank, in the text of an annotation or a dtype."""
     patterns = {
@@ -65,7 +60,8 @@ def annotated(text: str) -> tuple[str | None, int]:
         BOOL: r"\bbool",
     }
     element = next((e for e, pattern in patterns.items() if re.search(pattern, text)), None)
-    nested = len(re.findall(r"\b(?:list|Sequence|ndarray)\b", text, re.IGNORECASE))
+    alternatives = re.split("[|,]", text.lower())
+    nested = max(len(re.findall(r"\b(?:list|sequence|ndarray)\b", part)) for part in alternatives)
     return element, max(nested, len(re.findall(r":+", text)))
 
 
@@ -75,9 +71,9 @@ class Guesses:
     def __init__(self) -> None:
         self._kinds: dict[Hashable, Kind] = {}
         self._wanted: dict[Hashable, Kind] = {}
-        #: The origins that a use shows to be no arrays.
-        self._numbers: set[Hashable] = set()
-        self._wanted_numbers: set[Hashable] = set()
+        #: Each root or origin, with how many subscripts a use gives it at once. A number takes 0.
+        self._uses: set[tuple[Hashable, int]] = set()
+        self._seen_uses: set[tuple[Hashable, int]] = set()
         #: All that a variable holds in the course of a compound statement.
         self._held: dict[tuple[ast.stmt, str], Value] = {}
         self._seen: dict[tuple[ast.stmt, str], Value] = {}
@@ -100,7 +96,14 @@ class Guesses:
             self._want(origin, Kind(INTEGER))
 
     def want_number(self, value: Value) -> None:
-        self._wanted_numbers |= value.origins
+        self._seen_uses |= {(origin, 0) for origin in value.origins}
+
+    def note_subscripts(self, array: Value, count: int) -> None:
+        self._seen_uses |= {(root, count) for root in array.roots if count > 1}
+
+    def is_numpy(self, array: Value) -> bool:
+        """Return whether `array` gets all its subscripts in one tuple, which no list takes."""
+        return any((root, array.rank) in self._uses for root in array.roots if array.rank > 1)
 
     def _want(self, root: Hashable, kind: Kind) -> None:
         old = self._wanted.get(root, Kind())
@@ -110,7 +113,7 @@ class Guesses:
 
     def may_be_array(self, makers: Iterable[Hashable]) -> bool:
         """Return whether one of them is taken for a number only because nothing says more."""
-        sites = (m for m in makers if isinstance(m, Site) and m not in self._numbers)
+        sites = (m for m in makers if isinstance(m, Site) and (m, 0) not in self._uses)
         return any(not self._kinds.get(site, Kind()).rank for site in sites)
 
     def note(self, statement: ast.stmt, name: str, value: Value) -> None:
@@ -121,8 +124,8 @@ class Guesses:
 
     def revise(self) -> bool:
         """Adopt what the last translation found, and return whether any of that is new."""
-        if (self._wanted, self._wanted_numbers) != (self._kinds, self._numbers):
-            self._kinds, self._numbers = dict(self._wanted), set(self._wanted_numbers)
+        if (self._wanted, self._seen_uses) != (self._kinds, self._uses):
+            self._kinds, self._uses = dict(self._wanted), set(self._seen_uses)
             self._held, self._seen = {}, {}
             return True
         is_new, self._held = self._held != self._seen, dict(self._seen)

@@ -6,10 +6,10 @@ import ast
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from polyaffine.frontend.arrays import is_new
 from polyaffine.frontend.code import Code
-from polyaffine.frontend.library import is_copy
 from polyaffine.frontend.scopes import FUNCTIONS, mentioned
-from polyaffine.frontend.values import Site, Value, annotated, is_small
+from polyaffine.frontend.values import Site, Value, annotated
 
 
 class Variables:
@@ -50,11 +50,10 @@ class Variables:
 
     def _free_variable(self, name: str) -> Value:
         code = self._code
-        match binding := code.scope.outer_binding(name):
-            case ast.Constant(value=int() | float() as number) if is_small(number):
-                return code.numbers.constant(number)
-        like = code.guesses.value("", name)
-        if not like.rank or isinstance(binding, ast.arg) or is_copy(code.scope, binding):
+        if (number := code.scope.number(ast.Name(name))) is not None:
+            return code.numbers.constant(number)
+        binding, like = code.scope.outer_binding(name), code.guesses.value("", name)
+        if not like.rank or isinstance(binding, ast.arg) or is_new(code, binding, like):
             return self._parameter(name)
         # It may be another name for any array from outside, but for none of the function's own.
         maker = code.guesses.value("", Site(binding or code.writer.node), None, like.rank)

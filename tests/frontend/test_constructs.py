@@ -83,6 +83,17 @@ MODELLED = [
     ("T = A + B | LOOP A[i] = T[i + 1]", [P]),
     ("LOOP A[i] = math.exp(B[i]) + np.hypot(x, math.pi) + abs(-i) ** 0.5 + 1e-9", [P]),
     ("LOOP A[i] = math.gamma(B[i]) % 2 + round(x) + np.maximum(x, 1) + (i > 2)", [P]),
+    ("LOOP A[i] = np.round(np.negative(B[i]), 2) + np.int_(x) + math.log(x, 2)", [P]),
+    ("s = 0j | LOOP z = cmath.exp(1j * A[i]); s += z.real * np.conj(z) | return s", [R]),
+    ("for i in range(2**4): A[i] = A[i + 16]", [P]),
+    ("LOOP T = np.full(shape=2, fill_value=x); T[0] = A[i]; B[i] = T[1]", [P]),
+    ("T = np.zeros(m, np.int64) | LOOP T[0] += A[i] | return T", [R]),
+    ("T = A.copy() | LOOP A[i, 0] = T[i + 1, 0]", [P]),
+    ("T = A.astype(float) | LOOP T[i][0] = A[i + 1][0]", [P]),
+    ("T = np.sqrt(A) | LOOP A[i] = T[i + 1] + A[i]", [P]),
+    ("A = np.asarray(A) | LOOP A[i] = B[0] if i < 0 else A[i] * 2 + 1", [P]),
+    ("shape = A.shape | LOOP B[i] = shape[1]", [P]),
+    ("W = (1, -2, 1) | LOOP A[i] = W[0]", [P]),
 ]
 
 # Nothing that is not modelled may make another loop look parallel.
@@ -126,6 +137,23 @@ HIDDEN = [
     ("range = foo | LOOP A[i] = 0", [U]),
     ("min = foo | LOOP A[i] = min(i, 1)", [U]),
     ("np = x | LOOP T = np.zeros(1); T[0] = 1", [U]),
+    ("j = (foo() > 1) * 1 | LOOP A[j + i] = i", [U]),
+    ("j = np.int64(foo()) | LOOP A[j + i] = i", [U]),
+    ("s = '' | LOOP s = s + A[i] | return s", [U]),
+    ("s = [] | LOOP s = A[i] + s | return s", [U]),
+    ("T = [A, B] | LOOP y = T[0]; y += 1; C[i] = A[i]", [U]),
+    ("T = np.empty(2, dtype=object) | T[0] = A | LOOP T[0][i] = A[i + 1]", [U]),
+    ("T = A.copy() | LOOP T[0][i] = A[0][i + 1]", [U]),
+    ("T = A.copy() | row = T[0] | LOOP row[i, 0] = A[0][i + 1, 0]", [U]),
+    ("T = A.astype(float, copy=False) | LOOP T[i] = A[i + 1]", [U]),
+    ("T = np.sqrt(A, A) | LOOP T[i] = A[i + 1]", [U]),
+    ("T = A.real | LOOP T[i] = A[i + 1]", [U]),
+    ("t = 0 | try: | > LOOP t = A[i] | > foo() | > t = 1 | except E: pass | return t", [V]),
+    (
+        "for j in range(m): | > LOOP t = A[i] | > if x: | >> if k: break | > t = 1 | return t",
+        [U, V],
+    ),
+    ("if x: T = A[0, 0] | else: | > if k: T = A | > else: T = B | LOOP C[i] = 0 | return T", [P]),
     ("len = foo | for i in range(len(A) - 1): A[i] = A[-1]", [U]),
 ]
 
@@ -189,6 +217,22 @@ def test_every_translation_verifies_without_unregistered_dialects():
 )
 def test_globals(top, expected):
     assert verdicts(from_python(f"{top}\n{function('LOOP A[i] = G[i + K]')}")) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("top", "expected"),
+    [
+        ("N = 4; K = 2 * N; G = (1, 2)", P),
+        ("N = -8; K = -N; G = [1, 2]", P),
+        ("K = 1 << 3; G = np.ones(2) / 2", P),
+        ("N = 7; K = N // 2; G = [1, 2]", S),
+        ("K = 8 // 0 + 2 ** 10 ** 9; G = [1, 2]", S),
+        ("N = K; K = N + N; G = [1, 2]", S),
+    ],
+)
+def test_a_global_that_is_computed_from_constants_is_one(top, expected):
+    source = f"{top}\n{function('for i in range(8): A[i] = A[i + K] * G[0]')}"
+    assert verdicts(from_python(source)) == [expected]
 
 
 def test_the_rows_of_a_global_list_may_be_one():

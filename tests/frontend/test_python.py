@@ -1,10 +1,11 @@
 """What `from_python` takes, and the names and places that its answers come in."""
 
 import functools
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 
 import pytest
 
+import polyaffine as pa
 from polyaffine.frontend.python import LARGEST_SOURCE, from_python
 from polyaffine.ir.source import Error
 from polyaffine.ir.symbols import symbol_name
@@ -45,6 +46,28 @@ def test_answers_come_in_the_files_own_names_and_places(text):
     assert op.diagnostic("warning", "").source_line == "    for i in prange(n - 1, 0, -1):"
 
 
+@pytest.mark.parametrize("encoding", ["latin-1", "cp1252", "utf-8", "mac-roman"])
+def test_a_file_is_read_as_its_coding_line_says(tmp_path, encoding):
+    path = tmp_path / "k.py"
+    path.write_text(f"# é -*- coding: {encoding} -*-\n{SHIFT}".replace("    ", "\t"), encoding)
+    assert only(pa.parse(path))[1].witness.buffer == "données"
+
+
+@pytest.mark.parametrize("encoding", ["nonsense", "hex"])
+def test_a_bad_coding_line_is_named(tmp_path, encoding):
+    path = tmp_path / "k.py"
+    path.write_text(f"# coding: {encoding}\n")
+    with pytest.raises(Error, match=f"k.py:1:1: error: .*{encoding}"):
+        pa.parse(path)
+
+
+def test_the_report_states_what_the_translation_assumes():
+    module = from_python(SHIFT)
+    added = set(pa.analyze(module).assumptions) - set(pa.analyze(str(module)).assumptions)
+    assert len(added) == 2
+    assert any("dimensions" in text for text in added)
+
+
 def test_a_witness_counts_down_when_a_symbolic_step_does():
     module = from_python("def f(k, A):\n for i in range(3, 0, k):\n  A[0] = A[0] * 2 + i")
     witness = only(module)[1].witness
@@ -83,6 +106,7 @@ def test_each_function_and_method_is_translated_and_nothing_runs():
         ("try: from numba import prange\nexcept ImportError: prange = range", "prange", "prange"),
         ("def prange(*args): return range(*args)", "prange", "prange"),
         ("def prange(n): return [0] * n", "prange", "for"),
+        ("from mine import rearrange as prange", "prange", "for"),
     ],
 )
 def test_prange_under_other_names(top, call, label):
@@ -101,6 +125,22 @@ def test_ranks_and_types_come_from_use_or_annotations():
         "func.func @f(%n: index, %x: f64, %at: memref<?xindex>, %A: memref<?x?xf64>, %k: index, "
         "%B: memref<?x?xindex>, %C: memref<?x?xf64>, %y: f64) {"
     )
+
+
+def test_alternatives_in_an_annotation_add_no_dimensions():
+    module = from_python("def f(A: np.ndarray | list[float]):\n for i in range(9): A[i] = 0")
+    assert verdicts(module) == ["parallel"]
+
+
+def test_a_prange_that_another_notebook_cell_imported():
+    prange = type("prange", (), {"__module__": "numba.misc.special"})
+
+    def kernel(A):
+        for i in loop(9):  # noqa: F821
+            A[i] = 0
+
+    op, decision = only(from_python(FunctionType(kernel.__code__, {"loop": prange})))
+    assert (op.label, decision.verdict) == ("prange", "parallel")
 
 
 def wrapped(function):
