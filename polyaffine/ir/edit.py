@@ -18,6 +18,7 @@ from polyaffine.ir.nodes import Op, Value
 from polyaffine.ir.source import Diagnostic, Source
 from polyaffine.ir.syntax.dictionaries import discardable_entries, rewritten_dictionary
 from polyaffine.ir.syntax.lexer import VALUE
+from polyaffine.ir.syntax.opaque import JOINERS
 
 _VALUE = re.compile(VALUE, re.ASCII)
 #: How far back from an op its indentation is looked for. A file may be all one line.
@@ -120,6 +121,10 @@ class Editor:
         remarks = (*module.remarks, *self._remarks)
         if not self._edits and not self._renamed:
             return module.with_remarks(remarks)
+        for op in module.walk():
+            # It would swallow whatever came to stand after it.
+            if op.spec is None and self._text.endswith(JOINERS, op.start, op.end):
+                raise op.error("this op seems unfinished, so the file cannot be rewritten safely")
         text = self._applied(self._ordered_edits(), 0, len(self._text))
         return Module(Source(text, module.source.file), module.split, module.table, remarks)
 

@@ -124,3 +124,11 @@ def test_overlapping_edits_are_a_fault():
     editor.replace(add, "my.op")
     with pytest.raises(ValueError, match="overlap"):
         editor.finish()
+
+
+def test_text_with_an_unfinished_op_is_not_edited():
+    module = parse(function("my.a %n,  my.b %A"))
+    editor = Editor(module)
+    editor.insert_before(next(op for op in module.walk() if op.name == "my.b"), "%x = my.c")
+    with pytest.raises(Error, match="seems unfinished"):
+        editor.finish()

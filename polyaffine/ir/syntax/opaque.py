@@ -19,7 +19,7 @@ from polyaffine.ir.syntax.types import read_function_type, read_type, starts_typ
 from polyaffine.ir.types import UNKNOWN, Type
 
 #: No op ends with one of these.
-_JOINERS = frozenset({",", ":", "=", "->"})
+JOINERS = (",", ":", "=", "->")
 #: Words that may stand between the types at the end of an op.
 CONNECTIVES = frozenset({"to", "into", "from", "as"})
 #: The most regions of one op that share names. Each defines them anew, so this bounds the work.
@@ -108,7 +108,7 @@ class Scan:
         if token == "loc" and parser.peek() == "(":
             # Before `=` or `:`, it is the location of an argument.
             return self._after_brackets()[0] not in ("=", ":")
-        if previous in _JOINERS:
+        if previous in JOINERS:
             return starts_op_with_operand(parser, parser.at)
         if token[0] == "^":
             return self._at_label()
