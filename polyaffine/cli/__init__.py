@@ -30,7 +30,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     # The op tree is many small objects that all stay alive, so frequent collection is wasted.
     gc.set_threshold(500_000)
     try:
-        arguments = _parse(list(sys.argv[1:] if argv is None else argv))
+        try:
+            arguments = _parse(list(sys.argv[1:] if argv is None else argv))
+        finally:
+            sys.stdout.flush()  # Or else help meets a closed pipe only as Python shuts down.
         status: int = arguments.run(arguments)
     except Error as error:
         tell(error)

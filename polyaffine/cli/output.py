@@ -21,14 +21,20 @@ def write(text: str, destination: str | None) -> None:
     data = text.encode(errors="surrogateescape")
     try:
         if destination in (None, "-"):
-            sys.stdout.buffer.write(data)
-            sys.stdout.buffer.flush()
+            _print(data)
         else:
             _replace(os.path.realpath(str(destination)), data)
     except BrokenPipeError:
         raise
     except OSError as error:
         raise Error(f"cannot write {destination or 'the output'}: {error.strerror}") from None
+
+
+def _print(data: bytes) -> None:
+    # Under PYTHONUNBUFFERED, a write that fails halfway only returns a short count.
+    while data:
+        data = data[sys.stdout.buffer.write(data) :]
+    sys.stdout.buffer.flush()
 
 
 def _replace(path: str, data: bytes) -> None:

@@ -7,8 +7,8 @@ import pytest
 from polyaffine.ir import limits
 from polyaffine.ir.reader import parse
 from polyaffine.ir.source import Error
-from polyaffine.ir.syntax.lexer import tokenize
 from tests.ir.trees import STANDARD_OPS, function
+from tests.support.mutation import mutant
 from tests.support.tools import mlir_opt
 
 MAP = "affine_map<(i) -> (i)>"
@@ -121,17 +121,12 @@ def test_nested_ops_in_an_unknown_form_are_not_read_again_and_again():
 
 
 def mutants(text, generator, count):
-    """Yield single functions of `text`, each with a few tokens changed."""
+    """Yield single functions of `text`, each with a few changes."""
     header, *functions = text.split("func.func" if "func.func @" in text else '"func.func"')
     keyword = "func.func" if "func.func @" in text else '"func.func"'
     aliases = "".join(line for line in header.splitlines(True) if line[0] in "#!")
     for _ in range(count):
-        tokens = tokenize(keyword + generator.choice(functions)).texts
-        for _ in range(generator.randint(1, 2)):
-            at, other = generator.randrange(len(tokens)), generator.choice(tokens)
-            alike = generator.choice([t for t in tokens if t[:1] == tokens[at][:1]])
-            tokens[at : at + 1] = generator.choice([[], [other], [alike], [alike, ",", alike]])
-        yield aliases + " ".join(tokens)
+        yield aliases + mutant(keyword + generator.choice(functions), generator)
 
 
 @pytest.mark.parametrize("generic", [False, True])
@@ -139,9 +134,9 @@ def test_mutated_text_is_read_or_refused(generic):
     text = STANDARD_OPS.read_text()
     text = mlir_opt(text, "--mlir-print-op-generic") if generic else text
     outcomes = set()
-    for mutant in mutants(text, random.Random(1), 400):
+    for changed in mutants(text, random.Random(1), 400):
         try:
-            outcomes.add(str(parse(mutant)) == mutant)
+            outcomes.add(str(parse(changed)) == changed)
         except Error as error:
             outcomes.add(error.diagnostic.location and "located")
     assert outcomes == {True, "located"}
