@@ -11,7 +11,7 @@ from polyaffine.api.inputs import parse
 from polyaffine.api.loops import Loop
 from polyaffine.dependence.graph import Graph
 from polyaffine.ir.module import Module
-from polyaffine.ir.source import Diagnostic
+from polyaffine.ir.source import Diagnostic, Error
 from polyaffine.ir.table import OpTable
 from polyaffine.model.budget import DEFAULT_BUDGET
 from polyaffine.model.program import Options, Program
@@ -81,7 +81,7 @@ def _warnings(loops: Iterable[Loop]) -> list[Diagnostic]:
 
 def options_of(may_alias: bool, assume: str | Iterable[str], budget: int) -> Options:
     if budget < 1:
-        raise ValueError("the budget must be at least 1")
+        raise Error("the budget must be at least 1")
     return Options(may_alias, (assume,) if isinstance(assume, str) else tuple(assume), budget)
 
 

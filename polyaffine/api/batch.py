@@ -35,6 +35,8 @@ def analyze_files(
     budget: int = DEFAULT_BUDGET,
 ) -> list[Report]:
     """Return a report on each file, in order. A bad file gives a report with an `error`."""
+    if isinstance(paths, str | os.PathLike):
+        raise TypeError("expected a list of paths, not one path")
     options = options_of(may_alias, assume, budget)
     return list(reports([Path(path) for path in paths], executor, options, ops, split))
 

@@ -11,7 +11,7 @@ from polyaffine.api.legality import LegalityQuestions
 from polyaffine.dependence.graph import Graph
 from polyaffine.dependence.witnesses import Witness
 from polyaffine.ir.nodes import Op
-from polyaffine.ir.source import Location
+from polyaffine.ir.source import Error, Location
 from polyaffine.model import nests
 from polyaffine.report.records import Accumulator, accumulators, loop_report, title, variable_names
 from polyaffine.report.verdicts import loop_text
@@ -48,7 +48,7 @@ class Loop(LegalityQuestions):
     @property
     def variables(self) -> tuple[str, ...]:
         """The names of its induction variables."""
-        return variable_names(self._loop)
+        return variable_names(self.op)
 
     @property
     def verdict(self) -> str:
@@ -141,8 +141,7 @@ class Loop(LegalityQuestions):
         return loop_text(loop_report(self._loop, self._decision))
 
     def __repr__(self) -> str:
-        name = title(self.op.label, self.variables, self.function)
-        return f"<Loop {name}, line {self.location.line}: {self.verdict}>"
+        return f"<Loop {title(self.op)}, line {self.location.line}: {self.verdict}>"
 
     def _repr_html_(self) -> str:
         from polyaffine.api.pictures import loop_frame
@@ -155,3 +154,10 @@ def matches(op: Op, function: str | None, line: int | None) -> bool:
     if function is not None and nests.function_name(op) != function.removeprefix("@"):
         return False
     return line is None or line in (op.location.line, op.source.locate(op.start).line)
+
+
+def no_such_loop(function: str | None, line: int | None) -> Error:
+    """Return the error for when no loop `matches`."""
+    place = "" if line is None else f" at line {line}"
+    owner = "" if function is None else f" in a function named '{function}'"
+    return Error(f"there is no loop{place}{owner}")

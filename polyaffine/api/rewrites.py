@@ -1,7 +1,7 @@
 """The rewrites. Each takes anything that `parse` takes, and returns a new module.
 
 What a rewrite left alone, and why, is in the new module's `remarks`. `loops` narrows a rewrite to
-some loops, each given as a `Loop`, an op or a line.
+some loops, each given as a `Loop`, an op or a line, and `function` to one function.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 from polyaffine.api.analysis import options_of
 from polyaffine.api.inputs import parse
-from polyaffine.api.loops import Loop, matches
+from polyaffine.api.loops import Loop, matches, no_such_loop
 from polyaffine.ir.loops import LOOPS
 from polyaffine.ir.module import Module
 from polyaffine.ir.nodes import Op
@@ -31,6 +31,7 @@ def parallelize(
     source: object,
     *,
     loops: Loops = None,
+    function: str | None = None,
     reductions: bool = False,
     privatize: bool = False,
     version_loops: bool = False,
@@ -49,7 +50,7 @@ def parallelize(
     module = parse(source)
     return parallelize(
         module,
-        loops=_loop_ops(module, loops),
+        loops=_narrowed(module, loops, function),
         reductions=reductions,
         privatize=privatize,
         version_loops=version_loops,
@@ -83,8 +84,8 @@ def pipeline(
     return pipeline(
         module,
         machine,
-        loops=_loop_ops(module, loops),
-        among=None if function is None else set(_regions(module, None, function) or ()),
+        loops=None if loops is None else _narrowed(module, loops, function),
+        among=None if function is None else set(_function_ops(module, function)),
         epilogue=epilogue,
         schedules=None if schedules is None else _by_op(module, schedules),
         annotate=annotate,
@@ -113,13 +114,26 @@ def simplify_deallocs(
 
 def _regions(module: Module, loops: Loops, function: str | None) -> list[Op] | None:
     """Return the ops to whose insides the work is narrowed, if it is."""
-    chosen = _loop_ops(module, loops)
-    if function is None:
-        return chosen
+    if loops is None and function is not None:
+        return _function_ops(module, function)
+    return _narrowed(module, loops, function)
+
+
+def _function_ops(module: Module, function: str) -> list[Op]:
+    """Return the function of that name, and the ops in it that have regions."""
     named = [op for op in module.walk() if op.regions and matches(op, function, None)]
     if not named:
-        raise Error(f"there is no function named '{function}' in {module.source.file}")
-    return named if chosen is None else [op for op in chosen if matches(op, function, None)]
+        raise Error(f"there is no function named '{function}'")
+    return named
+
+
+def _narrowed(module: Module, loops: Loops, function: str | None) -> list[Op] | None:
+    """Return the loops to which the work is narrowed, if it is."""
+    if loops is not None:
+        return _loop_ops(module, loops, function)
+    if function is not None:
+        return [op for op in _function_ops(module, function) if op.name in LOOPS]
+    return None
 
 
 def _by_op(
@@ -127,25 +141,26 @@ def _by_op(
 ) -> dict[Op, Schedule | Placements]:
     if not isinstance(schedules, Mapping):
         raise Error(f"schedules must map each loop to its schedule, not be {schedules!r}")
-    ops = _loop_ops(module, schedules) or []
+    ops = _loop_ops(module, schedules, None)
     if not len(set(ops)) == len(ops) == len(schedules):
         raise Error("each key of schedules must name just one loop, and no two keys the same")
     return dict(zip(ops, schedules.values(), strict=True))
 
 
-def _loop_ops(module: Module, loops: Loops) -> list[Op] | None:
-    if loops is None:
-        return None
+def _loop_ops(module: Module, loops: Iterable[Loop | Op | int], function: str | None) -> list[Op]:
     every = {op.start: op for op in module.walk() if op.name in LOOPS}
-    return [op for loop in loops for op in _find(module, every, loop)]
+    chosen = []
+    for loop in loops:
+        found = [op for op in _find(module, every, loop) if matches(op, function, None)]
+        if not found:
+            raise no_such_loop(function, loop if isinstance(loop, int) else loop.location.line)
+        chosen += found
+    return chosen
 
 
 def _find(module: Module, every: dict[int, Op], loop: Loop | Op | int) -> list[Op]:
     if isinstance(loop, int):
-        found = [op for op in every.values() if matches(op, None, loop)]
-        if not found:
-            raise Error(f"there is no loop at line {loop} of {module.source.file}")
-        return found
+        return [op for op in every.values() if matches(op, None, loop)]
     op = loop.op if isinstance(loop, Loop) else loop
     if not isinstance(op, Op):
         raise Error(f"give a loop as a Loop, an op or a line, not as {loop!r}")

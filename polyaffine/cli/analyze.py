@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from polyaffine.api.analysis import Analysis
 from polyaffine.api.batch import Describe, reports
+from polyaffine.api.loops import no_such_loop
 from polyaffine.cli import arguments as shared
 from polyaffine.cli.output import tell, with_progress, write
 from polyaffine.report.records import Report
@@ -22,7 +23,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_input_arguments(parser, many=True)
     shared.add_format_argument(parser, "text", "json", "html")
     parser.add_argument(
-        "--jobs", type=shared.at_least(1), default=1, metavar="N", help="files to analyse at once"
+        "--jobs",
+        type=shared.at_least(1),
+        default=1,
+        metavar="N",
+        help="files to analyse at once (default: %(default)s)",
     )
     parser.add_argument(
         "--trip-counts", action="store_true", help="count iterations, and how many are parallel"
@@ -44,7 +49,7 @@ def run(arguments: Namespace) -> int:
                 tell(diagnostic)
     failures = sum(report.error is not None for report in found)
     if shared.is_narrowed(arguments) and not failures and not any(r.loops for r in found):
-        raise shared.no_such_loop(arguments)
+        raise no_such_loop(arguments.function, arguments.loop)
     if not failures or (failures < len(found) and arguments.output is None):
         write(render(found), arguments.output)
     return 1 if failures else 0

@@ -6,15 +6,16 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from polyaffine.api.inputs import parse
-from polyaffine.api.loops import matches
 from polyaffine.ir.module import Module
-from polyaffine.ir.source import Error
 from polyaffine.ir.table import OpTable
 from polyaffine.model.budget import DEFAULT_BUDGET
-from polyaffine.model.nests import Loop
-from polyaffine.model.program import Options, Program
+from polyaffine.model.program import Options
+
+if TYPE_CHECKING:
+    from polyaffine.schedule.machine import Machine
 
 
 def at_least(least: int) -> Callable[[str], int]:
@@ -36,12 +37,7 @@ def add_input_arguments(parser: ArgumentParser, *, many: bool) -> None:
         default=["-"] if many else "-",
         help="MLIR, or Python if it ends in .py (default: standard input)",
     )
-    parser.add_argument("-o", dest="output", metavar="FILE", help="where to write the output")
-    add = parser.add_argument_group("input").add_argument
-    add("--split-input-file", action="store_true", help="split the input at '// -----' lines")
-    add("--ops", action="append", default=[], metavar="FILE.toml", help="declare ops' effects")
-    add("--function", metavar="NAME", help="work on this function only")
-    add("--loop", type=at_least(1), metavar="LINE", help="work on the loop at this line only")
+    add = add_file_options(parser)
     add("--may-alias", action="store_true", help="let arguments and globals share memory")
     add(
         "--assume",
@@ -59,10 +55,28 @@ def add_input_arguments(parser: ArgumentParser, *, many: bool) -> None:
     )
 
 
+def add_file_options(parser: ArgumentParser) -> Callable[..., object]:
+    """Add the options of every command, and return what adds to their `input` group."""
+    parser.add_argument("-o", dest="output", metavar="FILE", help="where to write the output")
+    add = parser.add_argument_group("input").add_argument
+    add("--split-input-file", action="store_true", help="split the input at '// -----' lines")
+    add("--ops", action="append", default=[], metavar="FILE.toml", help="declare ops' effects")
+    add("--function", metavar="NAME", help="work on this function only")
+    add("--loop", type=at_least(1), metavar="LINE", help="work on the loop at this line only")
+    return add
+
+
 def add_format_argument(parser: ArgumentParser, *formats: str) -> None:
     parser.add_argument(
-        "--format", choices=formats, default=formats[0], help="default: %(default)s"
+        "--format",
+        choices=formats,
+        default=formats[0],
+        help="the form of the output (default: %(default)s)",
     )
+
+
+def add_machine_argument(add: Callable[..., object]) -> None:
+    add("--machine", metavar="FILE.toml", help="latencies and resources (default: built in)")
 
 
 def options(arguments: Namespace) -> Options:
@@ -90,15 +104,7 @@ def is_narrowed(arguments: Namespace) -> bool:
     return arguments.function is not None or arguments.loop is not None
 
 
-def no_such_loop(arguments: Namespace) -> Error:
-    line = f" at line {arguments.loop}" if arguments.loop else ""
-    function = f" in a function named '{arguments.function}'" if arguments.function else ""
-    return Error(f"there is no loop{line}{function}")
+def machine(arguments: Namespace) -> Machine:
+    from polyaffine.schedule.machine import Machine
 
-
-def chosen_loops(program: Program, arguments: Namespace) -> list[Loop]:
-    """Return the loops that `--function` and `--loop` leave, of which there must be one."""
-    loops = [x for x in program.loops if matches(x.op, arguments.function, arguments.loop)]
-    if is_narrowed(arguments) and not loops:
-        raise no_such_loop(arguments)
-    return loops
+    return Machine.load(arguments.machine) if arguments.machine else Machine()

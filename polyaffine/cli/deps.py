@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from polyaffine.analysis.assumptions import assumptions
-from polyaffine.api.loops import matches
+from polyaffine.api.loops import matches, no_such_loop
 from polyaffine.cli import arguments as shared
 from polyaffine.cli.output import write
 from polyaffine.dependence.graph import Graph
@@ -57,4 +57,7 @@ def _places(program: Program, arguments: Namespace) -> list[Loop] | list[Functio
     functions = [f for f in program.functions if matches(f.op, arguments.function, None)]
     if functions and arguments.loop is None:
         return functions
-    return shared.chosen_loops(program, arguments)
+    loops = [x for x in program.loops if matches(x.op, arguments.function, arguments.loop)]
+    if shared.is_narrowed(arguments) and not loops:
+        raise no_such_loop(arguments.function, arguments.loop)
+    return loops

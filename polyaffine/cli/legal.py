@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from polyaffine.analysis.legality.answers import Legality
 from polyaffine.api.analysis import Analysis
-from polyaffine.api.loops import Loop, matches
+from polyaffine.api.loops import Loop, matches, no_such_loop
 from polyaffine.cli import arguments as shared
 from polyaffine.cli.output import write
 from polyaffine.ir.source import Error
@@ -30,18 +30,40 @@ def add_arguments(parser: ArgumentParser) -> None:
         const=[1, 0],
         type=order,
         metavar="ORDER",
-        help="the new nest from the outside in, such as k,i,j or 2,0,1 (default: 1,0)",
+        help="put the nest in this order, outermost first, such as k,i,j or 2,0,1 (default: 1,0)",
     )
     add("--reverse", action="store_true", help="run the iterations backwards")
-    add("--skew", type=int, metavar="FACTOR", help="alone, or before --interchange or --tile")
     add(
-        "--tile", nargs="?", type=sizes, metavar="SIZES", help="such as 32,32 (default: every size)"
+        "--skew",
+        type=int,
+        metavar="FACTOR",
+        help="add FACTOR times the loop's variable to the next one's; "
+        "alone, or before --interchange or --tile",
+    )
+    add(
+        "--tile",
+        nargs="?",
+        type=sizes,
+        metavar="SIZES",
+        help="cut the nest into tiles, such as 32,32 (default: of every size)",
     )
     add("--unroll-and-jam", type=count, metavar="N", help="unroll, and share the inner loops")
-    add("--fuse", nargs="?", type=count, metavar="LINE", help="default: with the next loop")
+    add(
+        "--fuse",
+        nargs="?",
+        type=count,
+        metavar="LINE",
+        help="merge with the loop at this line (default: the next one)",
+    )
     add("--distribute", action="store_true", help="split the body into as many loops as possible")
-    add("--vectorize", nargs="?", type=count, metavar="WIDTH", help="default: find the widest")
-    add("--schedule", metavar="'ISL MAP'", help="any order, such as '{ [i, j] -> [i + j, j] }'")
+    add(
+        "--vectorize",
+        nargs="?",
+        type=count,
+        metavar="WIDTH",
+        help="run this many iterations in lockstep (default: find the most)",
+    )
+    add("--schedule", metavar="'ISL MAP'", help="reorder, as by '{ [i, j] -> [i + j, j] }'")
 
 
 def order(text: str) -> list[int | str]:
@@ -62,7 +84,7 @@ def run(arguments: Namespace) -> int:
     analysis = Analysis(shared.read_module(arguments.file, arguments), shared.options(arguments))
     loop = next(iter(_loops_at(analysis, arguments.function, arguments.loop)), None)
     if loop is None:
-        raise shared.no_such_loop(arguments)
+        raise no_such_loop(arguments.function, arguments.loop)
     answer = _ask(asked[0], analysis, loop, arguments)
     if arguments.format == "json":
         text = as_json(loop.op, asked[0].replace("_", "-"), answer, analysis.assumptions)

@@ -5,12 +5,9 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from polyaffine.api import rewrites
-from polyaffine.api.loops import matches
 from polyaffine.cli import arguments as shared
 from polyaffine.cli.output import tell, write
-from polyaffine.ir.loops import LOOPS
 from polyaffine.ir.module import Module
-from polyaffine.ir.nodes import Op
 
 _PASSES = {
     "inline": "inline calls, also into affine loops",
@@ -42,8 +39,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--version-loops", action="store_true", help="test at run time if a loop is parallel")
     add("--max-nested", type=shared.at_least(0), metavar="N", help="most parallel loops in a nest")
     add = parser.add_argument_group("options of --pipeline").add_argument
-    add("--machine", metavar="FILE.toml", help="latencies and resources")
-    add("--epilogue", choices=("peel", "predicate"), help="default: peel")
+    shared.add_machine_argument(add)
+    add(
+        "--epilogue",
+        choices=("peel", "predicate"),
+        help="finish the last iterations after the kernel, or in it under guards (default: peel)",
+    )
     add("--annotate", action="store_true", help="mark the ops of prologue, kernel and epilogue")
     add("--exact", action="store_true", help="find the lowest initiation interval with CP-SAT")
 
@@ -65,35 +66,20 @@ def run(arguments: Namespace) -> int:
 
 
 def _run_pass(name: str, module: Module, arguments: Namespace) -> Module:
-    if name in ("inline", "simplify-deallocs"):
-        rewrite = rewrites.inline if name == "inline" else rewrites.simplify_deallocs
-        if arguments.loop is None:
-            return rewrite(module, function=arguments.function)
-        return rewrite(module, loops=_loops(module, arguments))
-    loops = _loops(module, arguments)
-    settings = shared.options(arguments)._asdict()
+    where = {"loops": arguments.loop and [arguments.loop], "function": arguments.function}
+    if name == "inline":
+        return rewrites.inline(module, **where)
+    if name == "simplify-deallocs":
+        return rewrites.simplify_deallocs(module, **where)
+    settings = where | shared.options(arguments)._asdict()
     if name == "parallelize":
         settings |= {key: getattr(arguments, key) for key in _OWNERS if _OWNERS[key] == name}
-        return rewrites.parallelize(module, loops=loops, **settings)
-    from polyaffine.schedule.machine import Machine
-
+        return rewrites.parallelize(module, **settings)
     return rewrites.pipeline(
         module,
-        Machine.load(arguments.machine) if arguments.machine else None,
-        loops=loops if arguments.loop else None,
-        function=arguments.function,
+        shared.machine(arguments),
         epilogue=arguments.epilogue or "peel",
         annotate=arguments.annotate,
         exact=arguments.exact,
         **settings,
     )
-
-
-def _loops(module: Module, arguments: Namespace) -> list[Op] | None:
-    if not shared.is_narrowed(arguments):
-        return None
-    every = (op for op in module.walk() if op.name in LOOPS)
-    loops = [op for op in every if matches(op, arguments.function, arguments.loop)]
-    if not loops:
-        raise shared.no_such_loop(arguments)
-    return loops

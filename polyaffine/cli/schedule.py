@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from polyaffine.analysis.assumptions import assumptions
-from polyaffine.api.loops import matches
+from polyaffine.api.loops import matches, no_such_loop
 from polyaffine.cli import arguments as shared
 from polyaffine.cli.output import tell, with_progress, write
 from polyaffine.dependence.graph import Graph
@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_input_arguments(parser, many=True)
     shared.add_format_argument(parser, "text", "json", "ssp")
     add = parser.add_argument
-    add("--machine", metavar="FILE.toml", help="latencies and resources")
+    shared.add_machine_argument(add)
     add("--exact", action="store_true", help="find the lowest initiation interval with CP-SAT")
     add(
         "--time-limit",
@@ -50,7 +50,7 @@ def seconds(text: str) -> float:
 def run(arguments: Namespace) -> int:
     if arguments.target_ii and arguments.format == "ssp":
         arguments.usage_error("--target-ii needs --format text or json")
-    machine = Machine.load(arguments.machine) if arguments.machine else Machine()
+    machine = shared.machine(arguments)
     schedules: dict[Loop, Schedule] = {}
     errors: dict[str, Diagnostic] = {}
     for file in with_progress(arguments.files, len(arguments.files), "file"):
@@ -61,7 +61,7 @@ def run(arguments: Namespace) -> int:
     for diagnostic in dict.fromkeys(errors.values()):
         tell(diagnostic)
     if shared.is_narrowed(arguments) and not errors and not schedules:
-        raise shared.no_such_loop(arguments)
+        raise no_such_loop(arguments.function, arguments.loop)
     if not errors or (schedules and arguments.output is None):
         write(_output(schedules, errors, arguments), arguments.output)
     return 1 if errors else 0

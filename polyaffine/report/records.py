@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from polyaffine.analysis.parallelism import Decision
 from polyaffine.dependence.witnesses import Witness
+from polyaffine.ir.loops import induction_variables
+from polyaffine.ir.nodes import Op
 from polyaffine.ir.source import Diagnostic, Location
 from polyaffine.model.nests import Loop, function_name
 
@@ -22,6 +24,7 @@ class LoopReport(NamedTuple):
     function: str | None
     op: str
     variables: tuple[str, ...]
+    title: str
     verdict: str
     reason: str
     witness: Witness | None
@@ -57,13 +60,15 @@ class Report(NamedTuple):
     work: tuple[Work, ...] = ()
 
 
-def variable_names(loop: Loop) -> tuple[str, ...]:
-    return tuple(value.label for value in loop.op.body.arguments[: len(loop.dimensions)])
+def variable_names(loop: Op) -> tuple[str, ...]:
+    return tuple(value.label for value in induction_variables(loop))
 
 
-def title(op: str, variables: tuple[str, ...], function: str | None) -> str:
-    """Return a loop's name, such as `affine.for %i in @f`."""
-    return f"{op} {', '.join(variables)}".rstrip() + (f" in @{function}" if function else "")
+def title(loop: Op) -> str:
+    """Return a loop's name, such as `affine.for %i in @f`, or `for loop i of f` in Python."""
+    names, function = ", ".join(variable_names(loop)), function_name(loop)
+    noun, owner = ("", "in @") if loop.label == loop.name else (" loop", "of ")
+    return f"{loop.label}{noun} {names}".rstrip() + (f" {owner}{function}" if function else "")
 
 
 def accumulators(decision: Decision) -> tuple[Accumulator, ...]:
@@ -76,7 +81,8 @@ def loop_report(loop: Loop, decision: Decision) -> LoopReport:
         loop.op.location,
         function_name(loop.op),
         loop.op.label,
-        variable_names(loop),
+        variable_names(loop.op),
+        title(loop.op),
         decision.verdict,
         decision.reason,
         decision.witness,

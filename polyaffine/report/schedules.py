@@ -26,7 +26,6 @@ def as_text(schedules: Sequence[Schedule], assumptions: Sequence[str], target: i
 def schedule_text(schedule: Schedule, target: int | None = None) -> str:
     """Return the II, what limits it, what stands in the way of `target`, and a chart."""
     loop, ii, stages = schedule.op, schedule.ii, schedule.stages
-    name = title(loop.label, (loop.body.arguments[0].label,), function_name(loop))
     proof = "optimal" if schedule.optimal else "not proved optimal"
     lines = [
         f"{stages} stage{'s' * (stages > 1)}; {proof}; the recurrences need II {schedule.rec_mii} "
@@ -35,7 +34,7 @@ def schedule_text(schedule: Schedule, target: int | None = None) -> str:
         *(_target_text(schedule, target) if target else ()),
         *chart(schedule),
     ]
-    return "\n  ".join([f"{loop.location}: II {ii}: {name}", *lines])
+    return "\n  ".join([f"{loop.location}: II {ii}: {title(loop)}", *lines])
 
 
 def _explanation(schedule: Schedule) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 from polyaffine.analysis.parallelism import Verdict
 from polyaffine.dependence.witnesses import Instance, Witness
-from polyaffine.report.records import LoopReport, Report, Work, title
+from polyaffine.report.records import LoopReport, Report, Work
 
 #: Raised only when a key changes its meaning or goes away.
 JSON_FORMAT = 1
@@ -28,7 +28,7 @@ def json_document(**fields: Any) -> str:
 
 
 def loop_text(loop: LoopReport) -> str:
-    lines = [f"{loop.location}: {loop.verdict}: {title(loop.op, loop.variables, loop.function)}"]
+    lines = [f"{loop.location}: {loop.verdict}: {loop.title}"]
     if loop.verdict != "parallel":
         lines.append(f"  {loop.reason}")
     if loop.parallel_when:

@@ -64,6 +64,26 @@ def test_rewrite_returns_a_new_module_and_takes_chosen_loops():
         pa.parallelize(CASES / "alias-select.mlir", loops=[inner])
 
 
+@pytest.mark.parametrize("rewrite", [pa.parallelize, pa.pipeline, pa.inline, pa.simplify_deallocs])
+def test_every_rewrite_is_narrowed_in_the_same_way(rewrite):
+    first = GEMM.read_text()
+    text = first + first.replace("@gemm", "@other")
+    assert str(rewrite(text, function="other")).startswith(first)
+    with pytest.raises(pa.Error, match="no function named 'absent'"):
+        rewrite(text, function="absent")
+    with pytest.raises(pa.Error, match="no loop at line 3 in a function named 'other'"):
+        rewrite(text, loops=[3], function="other")
+
+
+def test_parallelize_converts_the_loops_of_one_function():
+    assert str(pa.parallelize(GEMM, function="@gemm")) == str(pa.parallelize(GEMM))
+
+
+def test_a_python_loop_is_named_without_mlir_syntax():
+    module = pa.from_python("def clear(A):\n    for i in range(8):\n        A[i] = 0")
+    assert repr(pa.analyze(module).loops[0]) == "<Loop for loop i of clear, line 2: parallel>"
+
+
 def test_reports_and_errors_can_be_pickled():
     reports = pa.analyze_files([CASES / "alias-select.mlir", GEMM.with_name("absent.mlir")])
     assert pickle.loads(pickle.dumps(reports)) == reports

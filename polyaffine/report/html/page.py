@@ -11,7 +11,7 @@ from typing import Any, get_args
 from polyaffine.analysis.parallelism import Verdict
 from polyaffine.report.html.pipelines import pipeline
 from polyaffine.report.html.sheets import Sheet
-from polyaffine.report.records import Report
+from polyaffine.report.records import Report, title
 from polyaffine.schedule.result import Schedule
 
 _SCRIPTS = "elements.js", "space.js", "pipeline.js", "detail.js", "listing.js", "page.js"
@@ -31,7 +31,7 @@ def as_html(reports: Sequence[Report], notes: Sequence[str] = ()) -> str:
 
 
 def schedule_html(schedule: Schedule) -> str:
-    name = f"{schedule.op.label} at {schedule.op.location}"
+    name = f"{title(schedule.op)}, line {schedule.op.location.line}"
     return _page({"name": name, "pipeline": pipeline(schedule)})
 
 

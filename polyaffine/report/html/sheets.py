@@ -12,7 +12,7 @@ from polyaffine.ir.source import Source
 from polyaffine.model.nests import Loop
 from polyaffine.report.html.pipelines import loop_pipeline
 from polyaffine.report.html.spaces import Spaces
-from polyaffine.report.records import LoopReport, Report, title
+from polyaffine.report.records import LoopReport, Report
 
 _LONGEST_LINE = 400
 
@@ -43,7 +43,7 @@ def _verdict(loop: LoopReport) -> dict[str, Any]:
     witness = loop.witness
     return {
         "line": loop.location.line,
-        "title": title(loop.op, loop.variables, loop.function),
+        "title": loop.title,
         "verdict": loop.verdict,
         "reason": loop.reason,
         "when": loop.parallel_when,
