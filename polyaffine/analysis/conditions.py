@@ -25,7 +25,7 @@ class ParallelWhen(NamedTuple):
     set: isl.Set
     formula: str
     exact: bool
-    #: For each parameter, the integer value that gives it, or the memref and its dimension.
+    #: For each parameter at hand before the loop: its value, or the memref and its dimension.
     values: dict[str, Value | tuple[Value, int]]
 
     def __str__(self) -> str:
@@ -37,7 +37,7 @@ def parallel_when(graph: Graph, loop: Loop) -> ParallelWhen | None:
     try:
         carried: dict[Condition, Dependence] = {}
         for dependence in graph.carried(loop):
-            has_parameters = any(_is_available(a, loop) for a in dependence.system.atoms)
+            has_parameters = any(_is_parameter(a, loop) for a in dependence.system.atoms)
             if dependence.failure or not has_parameters or len(carried) > _MOST_DEPENDENCES:
                 return None
             carried.setdefault(dependence.system.condition, dependence)
@@ -46,11 +46,14 @@ def parallel_when(graph: Graph, loop: Loop) -> ParallelWhen | None:
         return None
 
 
-def _is_available(atom: Atom, loop: Loop) -> bool:
-    """Return whether `atom` is a parameter that an SSA value holds when `loop` starts."""
-    value = atom.value
-    if atom.level or atom.kind == "affine" or value is None:
-        return False
+def _is_parameter(atom: Atom, loop: Loop) -> bool:
+    """Return whether `atom` is fixed throughout the function, which has a name for it."""
+    is_fixed = not atom.level and atom.kind != "affine"
+    return is_fixed and atom.value is not None and loop.function.op.defines_inside(atom.value)
+
+
+def _is_at_hand(value: Value, loop: Loop) -> bool:
+    """Return whether `value` is defined when `loop` starts."""
     around = (op for op in (loop.op, *loop.op.ancestors()) if op.block is value.block)
     holder = next(around, None)
     if holder is None:
@@ -66,7 +69,7 @@ def _complement(graph: Graph, loop: Loop, carried: list[Dependence]) -> Parallel
     repeats = [graph.two_iterations(loop, depth) for depth in loop.depths]
     every = dict.fromkeys(a for d in carried for a in d.system.atoms if a.kind != "affine")
     known = {atom: None for system in repeats for atom in system.atoms} | every
-    atoms = sorted((a for a in known if _is_available(a, loop)), key=lambda atom: atom.number)
+    atoms = sorted((a for a in known if _is_parameter(a, loop)), key=lambda atom: atom.number)
     in_range = (between(-_INDEX_LIMIT, atom.form, _INDEX_LIMIT) for atom in atoms)
     possible = System(function.context & all_of(in_range), graph.operations)
 
@@ -85,7 +88,7 @@ def _complement(graph: Graph, loop: Loop, carried: list[Dependence]) -> Parallel
     values = {
         parameter_name(atom, function): atom.value if atom.axis is None else (atom.value, atom.axis)
         for atom in atoms
-        if atom.value
+        if atom.value and _is_at_hand(atom.value, loop)
     }
     is_exact = all(d.exact for d in carried) and all(a.level or a in atoms for a in every)
     return ParallelWhen(safe, formula, is_exact, values)

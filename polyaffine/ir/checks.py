@@ -14,6 +14,7 @@ from polyaffine.ir.spec import OpSpec, Selector, grouping
 from polyaffine.ir.types import INDEX, UNKNOWN, Type
 
 Check = Callable[[Op], None]
+UNKNOWN_FORM = " (in an unknown form)"
 
 
 class UnknownForm(Exception):
@@ -22,7 +23,7 @@ class UnknownForm(Exception):
 
 def make_opaque(op: Op) -> None:
     """Forget what the table says of `op`. Its name changes, so that nothing takes it for one."""
-    op.name, op.spec = f"{op.name} (in an unknown form)", None
+    op.name, op.spec = op.name + UNKNOWN_FORM, None
 
 
 def _list_of(*kinds: type) -> Callable[[Any], bool]:

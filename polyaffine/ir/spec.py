@@ -24,11 +24,12 @@ class Footprint(NamedTuple):
     - `transfer`: the same, placed by `permutation_map` and cut off at the memref's bounds.
     - `run`: as many consecutive elements as the value `extent` says.
     - `structured`: the image of a linalg op's iteration space.
+    - `windows`: the same, where strides and dilations may leave out some elements.
 
     Where the op has the operand `mask`, only some of those elements are touched.
     """
 
-    shape: Literal["all", "some", "element", "lanes", "transfer", "run", "structured"]
+    shape: Literal["all", "some", "element", "lanes", "transfer", "run", "structured", "windows"]
     indices: Selector = ()
     map: str | None = None
     extent: Selector = ()

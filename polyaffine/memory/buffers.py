@@ -58,6 +58,8 @@ class Buffers:
             reference = value.owner.attributes["name"]
             key = resolve(value.owner, reference) or reference
             name = "@" + reference.path[-1]
+        elif kind == "parameter" and context:
+            kind = "choice"
         if key not in self._known:
             self._known[key] = Buffer(
                 "any" if kind in ("view", "choice", "call") else kind, value, name

@@ -105,7 +105,7 @@ class Flow:
             return not (op.parent and op.parent.name in _CONTROL_FLOW)
         if op.spec.view_of is not None and op.operands[op.spec.view_of] is value:
             return False
-        targeted = any(touch.target is value for touch in touches(op, self.table) or ())
-        is_stored = op.name.endswith(".store") and op.operands[0] is value
-        may_return_it = not op.name.endswith(".load") and not all(map(is_plain_data, op.results))
-        return not targeted or is_stored or may_return_it
+        accesses = [touch for touch in touches(op, self.table) or () if touch.target is value]
+        # An op that reads one element returns that element. Any other may return the handle.
+        is_load = any(touch.footprint.shape == "element" for touch in accesses)
+        return not accesses or not (is_load or all(map(is_plain_data, op.results)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from polyaffine.ir.checks import UNKNOWN_FORM
 from polyaffine.ir.nodes import Op, SymbolRef, Value
 from polyaffine.ir.spec import ALL
 from polyaffine.memory.buffers import Buffer
@@ -140,6 +141,6 @@ def _why_unknown(op: Op) -> str:
     if op.name in ("func.call", "llvm.call") and isinstance(callee, SymbolRef):
         name = callee.path[-1]
         return f"the effects of @{name} are not known; give it a body, or declare it with --ops"
-    if op.spec:
+    if op.spec or op.name.endswith(UNKNOWN_FORM):
         return f"the effects of {op.name} are not known"
     return f"the effects of {op.name} are not known; declare them with --ops"

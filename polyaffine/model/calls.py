@@ -6,11 +6,13 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from polyaffine.ir.nodes import Op
-from polyaffine.memory.effects import has_handle, returned_values
+from polyaffine.memory.effects import has_handle
+from polyaffine.model.control_flow import exits
 from polyaffine.model.frames import Frame
 from polyaffine.model.memrefs import Memrefs
 from polyaffine.model.nests import Access, Scope
-from polyaffine.model.terms import Condition, Form
+from polyaffine.model.results import bind_choice
+from polyaffine.model.terms import TRUE
 
 #: The ops that one call may expand to, beyond one copy of each function that it reaches.
 MOST_EXPANDED_OPS = 20_000
@@ -84,17 +86,15 @@ def signature(function: Op, frame: Frame, scope: Scope) -> Hashable:
     return function, scope, tuple(frame.scalars.values()), tuple(map(tuple, frame.views.values()))
 
 
-def bind_returned(
-    call: Op, function: Op, caller: Frame, callee: Frame, memrefs: Memrefs, *, is_shared: bool
-) -> None:
-    """Bind the results of `call`. If `callee` is another call's, only those that are certain."""
-    returns = returned_values(function)
-    if len(returns) != 1 or len(function.regions[0].blocks) != 1:
-        return
-    for result, value in zip(call.results, returns[0], strict=True):
-        if result.type.is_integral:
-            term: Form | Condition = callee.scalar(value)
-            if not is_shared or term.vagueness < 0:
+def bind_returned(call: Op, function: Op, caller: Frame, callee: Frame, memrefs: Memrefs) -> None:
+    """Bind the results of `call`. If `callee` is an equal call's, only those that are certain."""
+    is_own = callee.calls == (*caller.calls, call)
+    if is_own:
+        bind_choice(call.results, exits(function.regions[0], TRUE, callee), callee, memrefs)
+    for result, returned in zip(call.results, callee.calls[-1].results, strict=True):
+        if returned in callee.views:
+            caller.views[result] = callee.views[returned]
+        elif returned in callee.scalars:
+            term = callee.scalars[returned]
+            if is_own or term.vagueness < 0:
                 caller.bind(result, term)
-        elif has_handle(result):
-            caller.views[result] = memrefs.of(value, callee)

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
-from polyaffine.ir.nodes import Block, Op, Region
+from collections.abc import Iterator, Sequence
+
+from polyaffine.ir.nodes import Block, Op, Region, Value
 from polyaffine.model.frames import Frame
 from polyaffine.model.nests import Scope
-from polyaffine.model.terms import FALSE, TRUE, Condition, any_of, equal
+from polyaffine.model.terms import TRUE, Condition, any_of, equal
+
+#: Values that control flow passes on, and the condition under which it does.
+Option = tuple[Condition, Sequence[Value]]
 
 _LONGEST_PATH = 16
 _RUN_ONCE = ("scf.execute_region", "memref.alloca_scope", "scf.forall.in_parallel", "vector.mask")
@@ -35,19 +40,29 @@ def _successors(block: Block) -> list[Block]:
     return [successor.block for op in block.ops[-1:] for successor in reversed(op.successors)]
 
 
-def record_exits(
-    block: Block, reached: Condition, frame: Frame, entries: dict[Block, Condition]
-) -> None:
-    """Add to `entries` when `block`, which runs where `reached` holds, branches to each other."""
+def jumps(block: Block, frame: Frame) -> Iterator[tuple[Block, Option]]:
+    """Yield each block that `block` may go to, with when it does and what it passes."""
     for branch in block.ops[-1:]:
         ways = [TRUE] if branch.name == "cf.br" else []
         if branch.name == "cf.cond_br":
             ways = [frame.condition(branch.operands[0]), ~frame.condition(branch.operands[0])]
-        level = len(frame.scopes[block].dimensions)
-        for position, (target, _) in enumerate(branch.successors):
-            way = ways[position] if ways else frame.algebra.maybe(level)
-            either = entries.get(target, FALSE) | (reached & way)
-            entries[target] = either if either.size <= _LONGEST_PATH else frame.algebra.maybe(level)
+        for position, (target, arguments) in enumerate(branch.successors):
+            way = ways[position] if ways else frame.algebra.maybe(frame.depth_of(block))
+            yield target, (frame.reached[block] & way, arguments or ())
+
+
+def entered(options: Sequence[Option], frame: Frame, depth: int) -> Condition:
+    """Return that one of the jumps `options` is taken."""
+    either = any_of(when for when, _ in options)
+    return either if either.size <= _LONGEST_PATH else frame.algebra.maybe(depth)
+
+
+def exits(region: Region, taken: Condition, frame: Frame) -> list[Option]:
+    """Return what `region`, which runs where `taken` holds, may yield, and when."""
+    last = [block for block in region.blocks if not _successors(block)]
+    if any(block not in frame.reached for block in last):
+        return [(taken, ())]
+    return [(taken & frame.reached[block], block.yielded) for block in last]
 
 
 def after_assertion(assertion: Op, frame: Frame, scope: Scope) -> Scope:

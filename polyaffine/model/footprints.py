@@ -31,9 +31,9 @@ Elements = tuple[View, Subscripts | None, Condition]
 
 def elements(op: Op, touch: Touch, view: View, frame: Frame, memrefs: Memrefs) -> Elements:
     shape = touch.footprint.shape
-    if shape in ("all", "some", "structured"):
+    if shape in ("all", "some", "structured", "windows"):
         subscripts, within = _every_element(view, frame)
-        if shape == "structured":
+        if shape in ("structured", "windows"):
             within &= _is_covered(op, touch, frame, memrefs)
         return view, subscripts, within & frame.algebra.maybe() if shape == "some" else within
     start = _start(op, touch, frame)
@@ -76,8 +76,7 @@ def _is_covered(op: Op, touch: Touch, frame: Frame, memrefs: Memrefs) -> Conditi
     if isinstance(maps, tuple) and len(maps) == len(operands):
         is_onto = all(_is_projection(maps[k]) for k in positions)
     else:
-        is_windowed = "conv" in op.name or "pooling" in op.name
-        is_onto = not is_windowed or touch.target in op.group("outputs")
+        is_onto = touch.footprint.shape == "structured"
     sizes = [
         memrefs.size(value, axis, frame)
         for value in operands

@@ -36,6 +36,8 @@ class Frame:
         self.views: dict[Value, list[View]] = {}
         #: The scope of each block that has been entered.
         self.scopes: dict[Block, Scope] = {}
+        #: When each block runs, given that its region does. Not kept for a region with a cycle.
+        self.reached: dict[Block, Condition] = {}
 
     def bind(self, value: Value, term: Form | Condition) -> None:
         if isinstance(term, Form) or term.size <= _LARGEST_CONDITION:
@@ -78,7 +80,10 @@ class Frame:
 
     def depth(self, value: Value) -> int:
         """Return the number of loop dimensions around the definition of `value`."""
-        scope = self.scopes.get(value.block)
+        return self.depth_of(value.block)
+
+    def depth_of(self, block: Block) -> int:
+        scope = self.scopes.get(block)
         return len(scope.dimensions) if scope else PRIVATE
 
     def level(self, value: Value) -> int:

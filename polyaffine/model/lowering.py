@@ -7,6 +7,7 @@ of generators that one loop drives, so deep nests and call chains use no Python 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import TypeAlias
 
 from polyaffine.ir.loops import LOOPS, SEQUENTIAL_LOOPS
@@ -19,9 +20,12 @@ from polyaffine.model.accesses import Recorder
 from polyaffine.model.bounds import bind_variables, dimensions, repeats
 from polyaffine.model.carried import bind_carried
 from polyaffine.model.control_flow import (
+    Option,
     after_assertion,
     block_order,
-    record_exits,
+    entered,
+    exits,
+    jumps,
     region_conditions,
 )
 from polyaffine.model.frames import Frame
@@ -29,7 +33,7 @@ from polyaffine.model.machine_integers import MachineIntegers
 from polyaffine.model.memrefs import Memrefs
 from polyaffine.model.nests import Function, Loop, Scope
 from polyaffine.model.results import bind_choice, bind_results
-from polyaffine.model.terms import TRUE, Condition
+from polyaffine.model.terms import TRUE
 from polyaffine.model.transfers import WAITS, record_wait
 
 _Walk: TypeAlias = Iterator["_Walk"]
@@ -75,23 +79,28 @@ class _Lowering:
                 self.function.sizes[value] = self._memrefs.of(value, frame)[0].sizes or ()
 
     def _region(self, region: Region, frame: Frame, scope: Scope) -> _Walk:
-        if len(region.blocks) < 2:
-            for block in region.blocks:
-                yield self._block(block, frame, scope)
-            return
-        (entry, *others), has_cycle = block_order(region)
-        yield self._block(entry, frame, scope)
-        self._algebra.op = entry.ops[-1] if entry.ops else region.op
+        for entry in region.blocks[:1]:
+            frame.reached[entry] = TRUE
+            yield self._block(entry, frame, scope)
+        if len(region.blocks) > 1:
+            yield self._later_blocks(region, frame, scope)
+
+    def _later_blocks(self, region: Region, frame: Frame, scope: Scope) -> _Walk:
+        order, has_cycle = block_order(region)
+        self._algebra.op = order[0].ops[-1] if order[0].ops else region.op
         if has_cycle:
             scope = self._repeated(self._algebra.op, scope)
-            for block in others:
+            for block in order[1:]:
                 yield self._block(block, frame, self._perhaps(scope))
             return
-        entries: dict[Block, Condition] = {}
-        record_exits(entry, TRUE, frame, entries)
-        for block in others:
-            yield self._block(block, frame, scope.guarded(entries[block]))
-            record_exits(block, entries[block], frame, entries)
+        entries: dict[Block, list[Option]] = {}
+        for previous, block in pairwise(order):
+            for target, option in jumps(previous, frame):
+                entries.setdefault(target, []).append(option)
+            frame.reached[block] = entered(entries[block], frame, len(scope.dimensions))
+            inside = frame.scopes[block] = scope.guarded(frame.reached[block])
+            bind_choice(block.arguments, entries[block], frame, self._memrefs)
+            yield self._block(block, frame, inside)
 
     def _perhaps(self, scope: Scope) -> Scope:
         return scope.guarded(self._algebra.maybe(len(scope.dimensions)))
@@ -148,16 +157,13 @@ class _Lowering:
                 if op.name == "scf.while" and region is op.regions[0] and op.body.yielded:
                     inside = inside.guarded(frame.condition(op.body.yielded[0]))
             return
+        options: list[Option] = []
         for region, condition in zip(op.regions, conditions, strict=False):
             yield self._region(region, frame, scope.guarded(condition))
-        if (
-            op.results
-            and op.name in BRANCHES
-            and all(len(region.blocks) == 1 for region in op.regions)
-        ):
+            options += exits(region, condition, frame) if op.results else ()
+        if op.name in BRANCHES:
             self._algebra.op = op
-            yielded = (region.blocks[0].yielded for region in op.regions)
-            bind_choice(op, list(zip(conditions, yielded, strict=False)), frame, self._memrefs)
+            bind_choice(op.results, options, frame, self._memrefs)
 
     def _loop(self, op: Op, frame: Frame, scope: Scope) -> _Walk:
         loop = Loop(op, self.function, scope, dimensions(op, frame, len(scope.dimensions)))
@@ -189,13 +195,11 @@ class _Lowering:
         frame = calls.bind_arguments(call, function, caller, self._memrefs)
         key = calls.signature(function, frame, scope)
         if earlier := expansions.find(key, len(accesses)):
-            calls.bind_returned(
-                call, function, caller, earlier.frame, self._memrefs, is_shared=True
-            )
+            calls.bind_returned(call, function, caller, earlier.frame, self._memrefs)
             return
         first, novelties = len(accesses), self._novelties()
         expansions.count(function)
         yield self._region(function.regions[0], frame, scope)
-        calls.bind_returned(call, function, caller, frame, self._memrefs, is_shared=False)
+        calls.bind_returned(call, function, caller, frame, self._memrefs)
         expansion = calls.Expansion(frame, accesses[first:])
         expansions.remember(key, call, expansion, is_fresh=self._novelties() > novelties)

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 from polyaffine.ir.nodes import Op, Value
 from polyaffine.memory.effects import has_handle
+from polyaffine.model.control_flow import Option
 from polyaffine.model.frames import Frame
 from polyaffine.model.integers import choose, evaluate
 from polyaffine.model.memrefs import Memrefs
-from polyaffine.model.terms import Condition, Form, constant
+from polyaffine.model.terms import Form, constant
 
 
 def bind_results(op: Op, frame: Frame, memrefs: Memrefs) -> None:
@@ -58,12 +59,12 @@ def _shape(op: Op, frame: Frame, memrefs: Memrefs) -> list[Form] | None:
 
 
 def bind_choice(
-    op: Op, options: Sequence[tuple[Condition, Sequence[Value]]], frame: Frame, memrefs: Memrefs
+    results: Sequence[Value], options: Sequence[Option], frame: Frame, memrefs: Memrefs
 ) -> None:
-    """Bind the results of `op` to the values of the one option whose condition holds."""
-    if not options or any(len(values) != len(op.results) for _, values in options):
+    """Bind `results` to the values of the one option whose condition holds."""
+    if not options or any(len(values) != len(results) for _, values in options):
         return
-    for k, result in enumerate(op.results):
+    for k, result in enumerate(results):
         if result.type.is_integral:
             term = frame.scalar(options[-1][1][k])
             for condition, values in reversed(options[:-1]):

@@ -3,7 +3,7 @@
 import pytest
 
 import polyaffine as pa
-from tests.support.snippets import F, bump, function, loop, loops, verdicts
+from tests.support.snippets import F, bump, function, loop, loops, store, verdicts
 
 TYPE = f"({F}, index) -> ()"
 COPY = f"""func.func private @copy(%from: {F}, %to: {F}, %n: index) {{
@@ -84,6 +84,30 @@ def test_returned_view(offset, verdict):
                  }}"""
     body = f"%w = func.call @cell(%A, {offset}) : ({F}, index) -> {view}\n{bump('%c0', '%w', view)}"
     assert verdicts(loop(body), before=before) == verdict
+
+
+@pytest.mark.parametrize(("other", "verdict"), [("%i", "parallel"), ("%zero", "serial")])
+def test_callee_with_several_returns(other, verdict):
+    before = f"""func.func private @pick(%A: {F}, %i: index, %p: i1) -> ({F}, index) {{
+                   %zero = arith.constant 0 : index
+                   cf.cond_br %p, ^fresh, ^given({other} : index)
+                 ^fresh:
+                   %t = memref.alloc(%i) : {F}
+                   return %t, %zero : {F}, index
+                 ^given(%k: index):
+                   return %A, %k : {F}, index
+                 }}"""
+    call = f"%w, %k = func.call @pick(%A, %i, %p) : ({F}, index, i1) -> ({F}, index)"
+    assert verdicts(loop(f"{call}\n{bump('%k', '%w')}"), "%p: i1", before) == verdict
+
+
+def test_equal_calls_keep_the_dependences_between_them():
+    body = f"""func.call @g0(%A, %i) : {TYPE}
+               %x = memref.load %A[%i] : {F}
+               func.call @g0(%A, %i) : {TYPE}"""
+    before = callee("g0", f"%v = arith.constant 0.0 : f32\n{store('%i')}") + callee("twice", body)
+    (only,) = loops(loop(f"func.call @twice(%A, %i) : {TYPE}"), before=before)
+    assert sorted(d.kind for d in only.dependences) == ["anti", "flow", "output"]
 
 
 def test_callee_allocates_afresh_for_each_call():

@@ -21,7 +21,9 @@ class RunTimeTest:
         self._test = _without_overflow(test.as_truth())
         self._parameters: dict[str, Parameter] = {}
         for name in (str(part.leaf) for part in self._test.parts() if part.kind == "variable"):
-            source = condition.values[name]
+            source = condition.values.get(name)
+            if source is None:
+                raise Obstacle(f"its condition needs {name}, which is not computed before it")
             parameter = Parameter(source) if isinstance(source, Value) else Parameter(*source)
             parameter.check()
             self._parameters[name] = parameter
