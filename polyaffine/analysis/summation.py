@@ -81,12 +81,20 @@ class Summation:
         """Add the sum of `weight` over the points of `forms` to the totals."""
         if not self._is_worth_a_case(forms):
             return
+        if solved := _solved(forms):
+            self._substitute(forms, weight, *solved)
+            return
         forms = self._irredundant(forms)
         variables = dict.fromkeys(atom for form in forms for atom, _ in form.terms if atom.level)
         if not variables:
             condition = all_of(map(at_least, sorted(forms, key=repr)))
             self._totals[condition] = sympy.expand(self._totals.get(condition, 0) + weight)
             return
+        for variable in variables:
+            is_weighted = self._symbol(variable) in weight.free_symbols
+            if not is_weighted and (rest := _without_quotient(forms, variable)) is not None:
+                self._sum(rest, weight)
+                return
         splits = {x: list(_awkward(forms, x)) for x in variables}
         variable = min(variables, key=lambda x: (len(splits[x]), -x.number))
         if splits[variable]:
@@ -105,11 +113,13 @@ class Summation:
     def _by_residue(self, forms: _Polyhedron, weight: sympy.Expr, atom: Atom, modulus: int) -> None:
         quotient = self._variable().form
         for residue in range(modulus):
-            value = quotient * modulus + residue
-            self._sum(
-                tuple(_substituted(form, {atom: value}) for form in forms),
-                weight.xreplace({self._symbol(atom): self._polynomial(value)}),
-            )
+            self._substitute(forms, weight, atom, quotient * modulus + residue)
+
+    def _substitute(self, forms: _Polyhedron, weight: sympy.Expr, atom: Atom, value: Form) -> None:
+        self._sum(
+            tuple(_substituted(form, {atom: value}) for form in forms),
+            weight.xreplace({self._symbol(atom): self._polynomial(value)}),
+        )
 
     def _eliminate(self, forms: _Polyhedron, weight: sympy.Expr, variable: Atom) -> None:
         """Sum over `variable`, with a case for each lower and upper bound being the tightest."""
@@ -141,6 +151,29 @@ class Summation:
 
     def _polynomial(self, form: Form) -> sympy.Expr:
         return sympy.Add(form.constant, *(k * self._symbol(atom) for atom, k in form.terms))
+
+
+def _solved(forms: _Polyhedron) -> tuple[Atom, Form] | None:
+    """Return a variable that an equation fixes, with its value. Summing would split it in cases."""
+    for form in forms:
+        for atom, factor in form.terms if -form in forms else ():
+            if atom.level and abs(factor) == 1:
+                return atom, atom.form - form * factor
+    return None
+
+
+def _without_quotient(forms: _Polyhedron, variable: Atom) -> _Polyhedron | None:
+    """Project `variable` out, if it is a quotient of the others, as the number of a tile is."""
+    factors = {form: dict(form.terms).get(variable, 0) for form in forms}
+    for remainder in forms:
+        divisor = -factors[remainder]
+        room = -remainder + divisor - 1
+        others = [form for form in forms if form not in (remainder, room)]
+        if divisor > 1 and room in factors and all(abs(factors[form]) <= 1 for form in others):
+            # With x = divisor * q + remainder, q >= a just if x >= divisor * a. So too from above.
+            slack = {1: remainder, 0: ZERO, -1: room}
+            return tuple(form * divisor + slack[factors[form]] for form in others)
+    return None
 
 
 def _awkward(forms: _Polyhedron, variable: Atom) -> Iterator[tuple[Atom, int]]:

@@ -32,6 +32,10 @@ SHAPES = {
         lambda n, m: sum(len(range(1, i, 3)) for i in range(m, n, 2)),
     ),
     "tiles": (loop(TILE + over("%j", "%i", "%u"), step="%c16"), lambda n, m: max(n, 0)),
+    "tiles of a triangle": (
+        over("%h", "%m", "%n", over("%i", "%m", "%h", TILE + over("%j", "%i", "%u"), "%c16")),
+        lambda n, m: sum(min(16, n - i) for h in range(m, n) for i in range(m, h, 16)),
+    ),
     "product": ("%p = arith.muli %n, %m : index\n" + loop("", "%p"), lambda n, m: max(n * m, 0)),
 }
 
@@ -43,6 +47,11 @@ def test_a_formula_holds_for_all_values(shape):
     symbols = sympy.symbols("n m", integer=True)
     for values in product((-3, 0, 1, 2, 7, 35), (-4, 0, 1, 6, 40)):
         assert formula.subs(dict(zip(symbols, values, strict=True))) == expected(*values)
+
+
+def test_tiling_leaves_the_formula_as_it_was():
+    n = sympy.Symbol("n", integer=True)
+    assert count(SHAPES["tiles"][0]) == sympy.Piecewise((n, n >= 1), (0, True))
 
 
 def test_a_step_may_be_a_parameter():

@@ -118,8 +118,9 @@ def require_known_effects(graph: Graph, loop: Loop) -> None:
 
 
 def changing_values(loop: Op) -> list[Carried]:
-    """Return the `iter_args` that do not stay the same throughout `loop`."""
-    return [c for c in carried_values(loop) if c.yielded not in (c.argument, c.initial)]
+    """Return the `iter_args` that are used, and do not stay the same throughout `loop`."""
+    used = (c for c in carried_values(loop) if c.argument.users or c.result.users)
+    return [c for c in used if c.yielded not in (c.argument, c.initial)]
 
 
 def require_no_carried_values(loops: Iterable[Loop]) -> None:
@@ -136,9 +137,9 @@ def require_no_joint_results(loop: Loop) -> None:
         raise Undecided(f"the iterations of {name_of(loop.op)} build its results together")
 
 
-def require_no_branches(loop: Loop) -> None:
-    """Require that the ops of one iteration run in the order of the text."""
-    for op in loop.op.walk():
+def require_no_branches(holders: Iterable[Op]) -> None:
+    """Require that the ops directly inside each of `holders` run in the order of the text."""
+    for op in holders:
         if any(len(region.blocks) > 1 for region in op.regions):
             raise Undecided(f"{name_of(op)} branches between blocks, which is not modelled here")
 

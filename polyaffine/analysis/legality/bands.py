@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import chain
 
 from polyaffine.analysis.explanations import at
 from polyaffine.analysis.legality.answers import (
@@ -19,14 +20,15 @@ from polyaffine.analysis.legality.answers import (
 )
 from polyaffine.dependence.dependences import Dependence
 from polyaffine.dependence.graph import Graph
-from polyaffine.model.nests import Dimension, Loop
+from polyaffine.model.nests import Access, Dimension, Loop
 from polyaffine.model.terms import Condition
 
 
 class Band:
     """The outer `size` dimensions of the nest at `loop`, or all that are perfectly nested.
 
-    Ops that touch no memory may stand between its loops, since they can be moved inwards.
+    Ops may stand between its loops if they can be moved inwards: those that touch no memory, and
+    reads of what the nest never writes.
     """
 
     def __init__(self, graph: Graph, loop: Loop, size: int | None) -> None:
@@ -36,7 +38,7 @@ class Band:
         self._loops = [loop]
         while size is None or self._loops[-1].depths.stop < loop.depth + size:
             try:
-                inner = _only_inner_loop(self._loops[-1])
+                inner = self._only_inner_loop(self._loops[-1])
             except Undecided:
                 if size is None and self._loops[-1].depths.stop > loop.depth + 1:
                     break
@@ -53,6 +55,32 @@ class Band:
             require_no_carried_values(self._loops)
         for dimension in self.dimensions:
             self._require_known_bounds(dimension)
+
+    def _only_inner_loop(self, outer: Loop) -> Loop | None:
+        """Return the loop that does all the work of `outer`, or None if `outer` is innermost."""
+        inside = loops_within(outer)
+        if not inside:
+            return None
+        inner, *others = inside
+        between = (a for a in outer.accesses if not inner.start <= a.position < inner.end)
+        strays = chain(
+            (at(access) for access in between if not self._can_move(access)),
+            (name_of(other.op) for other in others if not inner.op.encloses(other.op)),
+            (name_of(dimension.op) for dimension in inner.scope.dimensions[outer.depths.stop :]),
+        )
+        if stray := next(strays, None):
+            raise Undecided(
+                f"the loops are not perfectly nested: {stray} is in {name_of(outer.op)} but not "
+                f"in {name_of(inner.op)}; distribute the outer loop first, or give a schedule"
+            )
+        require_no_joint_results(inner)
+        return inner
+
+    def _can_move(self, access: Access) -> bool:
+        return access.kind == "read" and not any(
+            access in (dependence.source, dependence.sink)
+            for dependence in self._graph.within(self.loop)
+        )
 
     def _require_known_bounds(self, dimension: Dimension) -> None:
         bounds = (*dimension.lowers, *dimension.uppers)
@@ -76,21 +104,3 @@ class Band:
             if not self.is_rectangular(dimension)
         ]
         return judge(what, violated(carried, is_reversed), notes + parallel_notes(self._loops))
-
-
-def _only_inner_loop(outer: Loop) -> Loop | None:
-    """Return the loop that makes all the accesses of `outer`, or None if `outer` is innermost."""
-    inside = loops_within(outer)
-    if not inside:
-        return None
-    inner = inside[0]
-    strays = [at(a) for a in outer.accesses if not inner.start <= a.position < inner.end]
-    strays += [name_of(other.op) for other in inside[1:] if not inner.op.encloses(other.op)]
-    strays += [name_of(dimension.op) for dimension in inner.scope.dimensions[outer.depths.stop :]]
-    if strays:
-        raise Undecided(
-            f"the loops are not perfectly nested: {strays[0]} is in {name_of(outer.op)} but not "
-            f"in {name_of(inner.op)}; distribute the outer loop first, or give a schedule"
-        )
-    require_no_joint_results(inner)
-    return inner

@@ -1,7 +1,7 @@
 """Distribution: the finest split of a loop's body into loops that run one after another.
 
-A *statement* is a set of the body's ops that SSA values tie together. Ops that only compute from
-the induction variable and from outer values are in none, since each new loop can have a copy.
+A *statement* is a set of the body's ops that SSA values tie together. Ops that need no value from
+memory, such as index arithmetic and counters, are in none, since each new loop can have a copy.
 """
 
 from __future__ import annotations
@@ -39,7 +39,9 @@ def distribution(graph: Graph, loop: Loop) -> Legality:
     edges = graph.edges(loop)
     statements = _statements(loop, set(graph.touches(loop)), edges)
     if len(statements) < 2:
-        raise Undecided("the body is one statement: a split would have to store its SSA values")
+        raise Undecided(
+            "the body is at most one statement, which is not split at its SSA values or branches"
+        )
     number = {op: k for k, statement in enumerate(statements) for op in statement}
     links = [(number[e.source], number[e.sink], e.dependence) for e in edges if e.dependence]
     parts = _components(len(statements), links)
@@ -58,10 +60,16 @@ def _statements(loop: Loop, touching: set[Op], edges: Sequence[Edge]) -> list[se
     values: nx.DiGraph[Op] = nx.DiGraph()
     values.add_nodes_from(loop.op.body.ops)
     values.add_edges_from((edge.source, edge.sink) for edge in edges if edge.kind == "ssa")
-    roots = touching | {edge.sink for edge in edges if edge.kind == "ssa" and edge.distance}
-    tied = {op for layer in nx.bfs_layers(values, list(roots)) for op in layer}
+    # A recurrence that no access needs would be copied into no loop, so it is a statement.
+    needed = _reached(values.reverse(copy=False), touching)
+    recurrences = {edge.sink for edge in edges if edge.kind == "ssa" and edge.distance}
+    tied = _reached(values, touching | (recurrences - needed))
     found = nx.weakly_connected_components(values.subgraph(tied))
     return sorted(found, key=lambda statement: min(map(_place, statement)))
+
+
+def _reached(values: nx.DiGraph[Op], roots: set[Op]) -> set[Op]:
+    return {op for layer in nx.bfs_layers(values, list(roots)) for op in layer}
 
 
 def _components(count: int, links: Iterable[_Link]) -> list[set[int]]:

@@ -19,9 +19,10 @@ from polyaffine.analysis.legality.answers import (
 from polyaffine.dependence.dependences import Dependence
 from polyaffine.dependence.graph import Graph
 from polyaffine.ir.nodes import Op
-from polyaffine.model.nests import Access, Loop
+from polyaffine.model.algebra import Algebra
+from polyaffine.model.nests import Access, Dimension, Loop
 from polyaffine.model.systems import System
-from polyaffine.model.terms import at_least, equal
+from polyaffine.model.terms import Form, at_least, equal
 
 
 @or_unknown
@@ -32,8 +33,8 @@ def fusion(graph: Graph, loop: Loop, other: Loop | None = None) -> Legality:
     require_known_effects(graph, first)
     require_known_effects(graph, second)
     function, algebra = first.function, first.function.algebra
-    source = one.iteration(algebra)
-    sink = graph.twins(first.depth).form(two.iteration(algebra))
+    source, sink = _progress(one, two, algebra)
+    sink = graph.twins(first.depth).form(sink)
     crossing = _dependences(graph, first, first.accesses, second.accesses)
     violations = list(violated(crossing, lambda _: at_least(source, sink + 1)))
     notes = parallel_notes((first, second))
@@ -43,6 +44,13 @@ def fusion(graph: Graph, loop: Loop, other: Loop | None = None) -> Legality:
         if not System(function.context & first.scope.domain & differ, graph.operations).is_empty():
             notes.append("the trip counts may differ, so each body must keep its own")
     return judge(f"fusing {name_of(first.op)} with {name_of(second.op)}", violations, notes)
+
+
+def _progress(one: Dimension, two: Dimension, algebra: Algebra) -> list[Form]:
+    """Return forms that compare as the numbers of the iterations do."""
+    if one.step == two.step:  # Dividing by it is then needless, and not affine if it is symbolic.
+        return [d.atom.form - algebra.maximum(d.lowers) for d in (one, two)]
+    return [d.iteration(algebra) for d in (one, two)]
 
 
 def _pair(loop: Loop, other: Loop | None) -> tuple[Loop, Loop]:

@@ -6,7 +6,7 @@ and inner loops that are shared run once for them all.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -20,6 +20,7 @@ from polyaffine.analysis.legality.answers import (
     name_of,
     only_dimension,
     or_unknown,
+    parallel_notes,
     require_known_effects,
     require_no_branches,
     violated,
@@ -28,9 +29,9 @@ from polyaffine.analysis.legality.answers import (
 from polyaffine.dependence.dependences import Dependence
 from polyaffine.dependence.edges import body_op, producer
 from polyaffine.dependence.graph import Graph
-from polyaffine.ir.loops import SEQUENTIAL_LOOPS, Carried, carried_values
+from polyaffine.ir.loops import Carried, carried_values
 from polyaffine.ir.nodes import Op
-from polyaffine.model.nests import Access, Dimension, Loop
+from polyaffine.model.nests import Access, Dimension, Loop, Scope
 from polyaffine.model.terms import Condition, Form, at_least, atoms_behind, constant, equal
 
 
@@ -87,7 +88,8 @@ class _Lockstep:
     def _is_too_early(self, user: Op, source: Op) -> bool:
         if user is self._loop.op.body.terminator:
             return False
-        if user is source and (self._at_once or any(d.op is user for d in self._shared)):
+        spans_steps = any(d.op is user or user.encloses(d.op) for d in self._shared)
+        if user is source and (self._at_once or spans_steps):
             return True
         return self._step(user) < self._step(source)
 
@@ -98,6 +100,12 @@ class _Lockstep:
             for carried, when, _ in self.late_values()
         )
         return chain(*values, violated(self.backward, lambda _: together))
+
+
+def _dimensions_within(loop: Loop, scopes: Iterable[Scope]) -> list[Dimension]:
+    """Return the dimensions of `scopes` that stand in the text of `loop`, and so not in a call."""
+    inner = (d for scope in scopes for d in scope.dimensions[loop.depths.stop :])
+    return [dimension for dimension in dict.fromkeys(inner) if loop.op.encloses(dimension.op)]
 
 
 def _require_same_bounds(inner: Dimension, outer: Dimension) -> None:
@@ -113,27 +121,27 @@ def _require_same_bounds(inner: Dimension, outer: Dimension) -> None:
 
 @or_unknown
 def unroll_and_jam(graph: Graph, loop: Loop, factor: int) -> Legality:
-    """The `for` loops directly inside are shared, and so on inwards. Between them are the steps."""
+    """Every loop inside is shared, also one under a condition. Between them are the steps."""
     if factor < 1:
         raise loop.op.error("the factor must be at least 1")
-    jammed = {loop.op: loop}
-    for inner in loops_within(loop):
-        if inner.op.name in SEQUENTIAL_LOOPS and inner.op.parent in jammed:
-            jammed[inner.op] = inner
-    shared = [inner.dimensions[0] for inner in jammed.values() if inner is not loop]
-    # A step begins just inside each of the loops, and just after it.
+    inside = loops_within(loop)
+    around = (op for inner in inside for op in (inner.op, *inner.op.ancestors()))
+    jammed = dict.fromkeys((loop.op, *filter(loop.op.encloses, around)))
+    require_no_branches(jammed)
+    # A step begins just inside each op that is or holds a loop, and just after it.
     beginnings = [place for op in jammed for place in (op.start + 1, op.end - 1)]
 
     def step(op: Op) -> int:
         return op.start if op in jammed else max(k for k in beginnings if k <= op.start)
 
+    shared = _dimensions_within(loop, (inner.body for inner in inside))
     lockstep = _Lockstep(graph, loop, shared, step, at_once=False)
     groups = (
         loop.function.algebra.floordiv(number, constant(factor))
         for number in (lockstep.first, lockstep.second)
     )
     what = f"unrolling {loop.dimensions[0].atom.name} by {factor} and jamming"
-    return judge(what, lockstep.violations(equal(*groups)))
+    return judge(what, lockstep.violations(equal(*groups)), parallel_notes(inside))
 
 
 def vectorization(graph: Graph, loop: Loop, width: int | None = None) -> Legality:
@@ -146,9 +154,8 @@ def vectorization(graph: Graph, loop: Loop, width: int | None = None) -> Legalit
 
 @or_unknown
 def _vectorization(graph: Graph, loop: Loop, width: int | None) -> Legality:
-    require_no_branches(loop)
-    inner = (d for access in loop.accesses for d in access.scope.dimensions[loop.depths.stop :])
-    shared = [dimension for dimension in dict.fromkeys(inner) if loop.op.encloses(dimension.op)]
+    require_no_branches(loop.op.walk())
+    shared = _dimensions_within(loop, (access.scope for access in loop.accesses))
     lockstep = _Lockstep(graph, loop, shared, lambda op: op.start, at_once=True)
     limits = [dependence.least_iterations for dependence in lockstep.backward]
     limits += [

@@ -1,7 +1,7 @@
 """Any order, given as an isl map from instances to times.
 
 Instances with equal times may run in either order, unless they are in one iteration of the same
-loops. Those keep the order of the text.
+loops. Those keep the order of the text. Loops around the one in question stay as they are.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from polyaffine.analysis.legality.answers import (
     Violation,
     judge,
     loops_within,
+    name_of,
     or_unknown,
     parallel_notes,
     require_known_effects,
@@ -90,7 +91,7 @@ class _Statements:
         for inner in (loop, *loops_within(loop)):
             require_no_carried_values([inner])
             require_no_joint_results(inner)
-        require_no_branches(loop)
+        require_no_branches(loop.op.walk())
         for access in loop.accesses:
             if access.calls:
                 raise Undecided(f"{at(access)} is in a call; inline it first")
@@ -141,7 +142,20 @@ class _Statements:
             graph.within(loop), lambda d: self._is_reversed(d.source, d.sink, d.twins)
         )
         notes = parallel_notes([loop, *loops_within(loop)])
-        return judge(_WHAT, chain(self._late_values(), memory), notes)
+        answer = judge(_WHAT, chain(self._late_values(), memory), notes)
+        if answer:
+            self._require_outer_order()
+        return answer
+
+    def _require_outer_order(self) -> None:
+        """Times that use the variables of the loops around may be meant to reorder those too."""
+        loop = self._loop
+        if not self._table.uses_variables(loop.depth):
+            return
+        for outer in self._graph.dependences(loop.function, loop.accesses, range(loop.depth)):
+            if outer.narrowed(self._is_reversed(outer.source, outer.sink, outer.twins)):
+                carrier = name_of(loop.scope.dimensions[outer.depth].op)
+                raise Undecided(f"the schedule also reorders {carrier}; ask about that loop")
 
     def _is_reversed(self, source: Access, sink: Access, twins: Twins) -> Condition:
         is_together = len(source.scope.dimensions) == len(sink.scope.dimensions) == twins.shared

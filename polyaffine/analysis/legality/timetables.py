@@ -41,10 +41,18 @@ class Timetable:
             raise Error(f"the schedule gives an instance of {name or 'the nest'} several times")
         for parameter in times.get_var_names(_DIM.param):
             if parameter not in self._parameters:
-                known = ", ".join(self._parameters) or "none"
+                known = ", ".join(n for n, form in self._parameters.items() if form.terms) or "none"
                 raise Error(f"the schedule's '{parameter}' is no parameter; there are: {known}")
         self._maps[name] = times.flatten().reset_tuple_id(_DIM.out)
         self.ranks[name] = times.dim(_DIM.in_)
+
+    def uses_variables(self, count: int) -> bool:
+        """Return whether some time depends on the first `count` variables of its tuple."""
+        with budget(self._operations):
+            return not all(
+                times.eliminate(_DIM.in_, 0, count).is_single_valued()
+                for times in self._maps.values()
+            )
 
     def omits(self, name: str, instance: Sequence[Form]) -> Condition:
         """Return that `instance` has no time."""

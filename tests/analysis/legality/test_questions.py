@@ -9,6 +9,10 @@ from tests.support.tools import CASES, mlir_opt
 
 M = "memref<?x?xf32>"
 OPAQUE = '"my.op"() : () -> ()'
+ANTIDIAGONAL = (
+    "%p = arith.addi %i, %c1 : index\n%q = arith.addi %j, %c1 : index\n"
+    f"%x = memref.load %M[%i, %q] : {M}\nmemref.store %x, %M[%p, %j] : {M}"
+)
 UNTILEABLE = ["constant-negative-distance", "semi-affine-symbol-product"]
 
 
@@ -94,6 +98,41 @@ def test_only_ops_that_touch_no_memory_may_stand_between_the_loops():
     assert imperfect.can_unroll_and_jam(4)
 
 
+def test_a_read_may_stand_between_the_loops_if_nothing_writes_it():
+    read = f"%w = memref.load %A[%i] : {F}"
+    assert first(nest(f"memref.store %w, %M[%i, %j] : {M}", read)).can_interchange()
+    overwritten = first(nest(store("%i"), read))
+    assert is_unknown(overwritten.can_interchange(), "not perfectly nested")
+    bound = "%u = memref.load %I[%i] : memref<?xindex>"
+    ragged = first(nest(store("%i"), bound, "%u"), "%I: memref<?xindex>")
+    assert is_unknown(ragged.can_interchange(), "not affine")
+
+
+@pytest.mark.parametrize(
+    "inner",
+    [
+        "scf.if %b {\nscf.for %j = %c0 to %n step %c1 {\nBODY\n}\n}",
+        "scf.parallel (%j) = (%c0) to (%n) step (%c1) {\nBODY\n}",
+    ],
+)
+def test_jamming_shares_guarded_and_parallel_loops_too(inner):
+    def jammed(body):
+        return first(loop(inner.replace("BODY", body)), f"%M: {M}, %b: i1").can_unroll_and_jam(2)
+
+    assert jammed(ANTIDIAGONAL).verdict == "illegal"
+    assert jammed(bump("%j"))
+
+
+def test_a_value_carried_through_a_guarded_loop_cannot_be_jammed():
+    inner = summing("%next = arith.negf %acc : f32", "%j", "%outer", "%row")
+    both = (
+        "%r = scf.for %i = %c0 to %n step %c1 iter_args(%outer = %v) -> f32 {\n"
+        f"%y = scf.if %b -> f32 {{\n{inner}\nscf.yield %row : f32\n}} else {{\n"
+        "scf.yield %v : f32\n}\nscf.yield %y : f32\n}"
+    )
+    assert first(both, "%b: i1").can_unroll_and_jam(2).verdict == "illegal"
+
+
 def test_bounds_that_vary_are_noted_or_left_open():
     body = bump("%i, %j", "%M", M)
     triangle = first(nest(body, upper="%i"))
@@ -111,6 +150,12 @@ def test_a_carried_value_is_a_dependence():
     assert is_unknown(chain.can_reorder("{ [i] -> [-i] }"), "iter_args")
     previous = f"%next = memref.load %A[%i] : {F}\nmemref.store %acc, %B[%i] : {F}"
     assert first(summing(previous)).can_vectorize().width is None
+
+
+def test_a_carried_value_that_nothing_uses_is_no_dependence():
+    last = summing(f"%next = memref.load %A[%i] : {F}")
+    assert first(last).can_reverse()
+    assert first(f"{last}\nmemref.store %sum, %B[%c0] : {F}").can_reverse().verdict == "illegal"
 
 
 def test_a_value_carried_through_both_loops_cannot_be_jammed():
@@ -149,6 +194,15 @@ def test_fusion_aligns_iterations_by_number():
     assert "trip counts" in first(loop(store("%i"), "%c4") + loop(store("%i"))).can_fuse().reason
 
 
+def test_fusion_with_one_symbolic_step():
+    def then(second):
+        both = loop(store("%i"), step="%s") + "\n" + loop(second, step="%s")
+        return first(both, "%s: index").can_fuse()
+
+    assert then(bump("%i")).reason.endswith("keeps every dependence")
+    assert then(shifted(1, "%B")).verdict == "illegal"
+
+
 def test_fusion_minds_what_stands_between():
     def around(between, second):
         return first("\n".join((loop(store("%i")), between, loop(second)))).can_fuse()
@@ -182,6 +236,29 @@ def test_distribution_orders_the_groups_and_keeps_values_together():
     assert cycle.can_distribute().verdict == "illegal"
     shared = shifted(0) + f"\nmemref.store %sx, %B[%i] : {F}"
     assert is_unknown(first(loop(shared)).can_distribute(), "one statement")
+
+
+def test_distribution_copies_a_counter_but_keeps_a_sum():
+    def groups(body):
+        return [len(group) for group in first(summing(body)).can_distribute().groups]
+
+    stores = "".join(f"memref.store %acc, {buffer}[%i] : {F}\n" for buffer in ("%A", "%B"))
+    assert groups(stores + "%next = arith.negf %acc : f32") == [1, 1]
+    assert groups(store("%i") + "\n%next = arith.negf %acc : f32") == [1, 1]
+    loaded = f"%x = memref.load %A[%i] : {F}\n%next = arith.addf %acc, %x : f32"
+    assert groups(stores + loaded) == []
+
+
+def test_a_schedule_is_not_legal_for_loops_that_were_not_asked_about():
+    outer, inner = loops(nest(ANTIDIAGONAL), f"%M: {M}")
+    place = inner.op.body.ops[3].location
+
+    def times(text):
+        return f"{{ S{place.line}_{place.column}[i, j] -> [{text}] }}"
+
+    assert outer.can_reorder(times("j, i")).verdict == "illegal"
+    assert is_unknown(inner.can_reorder(times("j, i")), "also reorders")
+    assert inner.can_reorder(times("i, -j")) and inner.can_reorder(times("-j"))
 
 
 def test_a_schedule_must_be_total_and_may_have_ties():
