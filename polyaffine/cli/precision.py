@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterator
+from contextlib import redirect_stdout
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -13,9 +15,12 @@ from polyaffine.cli import arguments as shared
 from polyaffine.cli.output import tell, with_progress, write
 from polyaffine.frontend.files import decode
 from polyaffine.ir.source import Diagnostic, Error
+from polyaffine.precision.asking import failure
 from polyaffine.precision.harness import compare
 from polyaffine.precision.interface import DependenceTest
 from polyaffine.precision.interpreter.trace import DEFAULT_SIZE, MAX_STEPS
+from polyaffine.precision.scores import Comparison
+from polyaffine.precision.suites.sources import Input
 from polyaffine.report import precision_plot as plot
 from polyaffine.report.precision import precision_text
 from polyaffine.report.precision_data import precision_csv, precision_json
@@ -53,8 +58,34 @@ def run(arguments: Namespace) -> int:
     if arguments.plot:
         plot.blank_figure()  # Find out before a long comparison if there is nothing to draw with.
     files = arguments.files or ([] if arguments.kernels or arguments.generate else ["-"])
-    comparison = compare(
-        [shared.read_module(file, arguments) if file == "-" else file for file in files],
+    inputs = list(_readable(files, arguments))
+    is_partial = len(inputs) < len(files)
+    if is_partial and (not inputs or arguments.output):
+        return 1
+    with redirect_stdout(sys.stderr):  # What a user's test prints must not end up in the report.
+        comparison = _compare(inputs, arguments)
+    if arguments.format == "csv":  # The other formats have a place for these.
+        for what, reason, location in comparison.omissions:
+            tell(Diagnostic("warning", f"{what}: {reason}", location))
+    write(_FORMATS[arguments.format](comparison), arguments.output)
+    if arguments.plot:
+        image = plot.precision_plot(comparison, arguments.plot.suffix[1:])
+        write(decode(image), str(arguments.plot))
+    return int(is_partial)
+
+
+def _readable(files: list[str], arguments: Namespace) -> Iterator[Input]:
+    """Yield each folder, and the module of each file. A bad file is told of, and stops no other."""
+    for file in files:
+        try:
+            yield file if os.path.isdir(file) else shared.read_module(file, arguments)
+        except Error as error:
+            tell(error)
+
+
+def _compare(inputs: list[Input], arguments: Namespace) -> Comparison:
+    return compare(
+        inputs,
         tests=list(map(_load_test, arguments.test)),
         kernels=arguments.kernels,
         generated=arguments.generate,
@@ -70,14 +101,6 @@ def run(arguments: Namespace) -> int:
         ops=shared.op_table(arguments),
         progress=partial(with_progress, unit="function"),
     )
-    if arguments.format == "csv":  # The other formats have a place for these.
-        for what, reason, location in comparison.omissions:
-            tell(Diagnostic("warning", f"{what}: {reason}", location))
-    write(_FORMATS[arguments.format](comparison), arguments.output)
-    if arguments.plot:
-        image = plot.precision_plot(comparison, arguments.plot.suffix[1:])
-        write(decode(image), str(arguments.plot))
-    return 0
 
 
 def _plot_path(text: str) -> Path:
@@ -96,11 +119,11 @@ def _param(text: str) -> tuple[str, int]:
 
 def _load_test(reference: str) -> DependenceTest:
     module, _, name = reference.partition(":")
-    if not (module and name):
+    if not (module and name) or module.endswith(".py"):
         raise Error(f"--test takes module:Class, such as my_tests:Strong, and not '{reference}'")
-    sys.path.append(os.getcwd())
+    sys.path.insert(0, os.getcwd())  # First, or Python's own `test` would hide a test.py.
     try:
         test: DependenceTest = getattr(import_module(module), name)()
-    except Exception as error:
-        raise Error(f"cannot load the test {reference}: {error!r}") from error
+    except (Exception, SystemExit) as error:
+        raise Error(f"cannot load the test {reference}: {failure(error)}") from error
     return test

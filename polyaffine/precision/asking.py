@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from os import sep
+from pathlib import Path
+from sysconfig import get_path
 from time import perf_counter
+from traceback import extract_tb
 from typing import get_args
 
 from polyaffine.precision.interface import Answer, DependenceTest, Outcome, Query, either
 from polyaffine.precision.results import Reply
+
+#: Where the code is that is not the user's.
+_FOREIGN = (f"{Path(__file__).parents[1]}{sep}", get_path("stdlib"), "<frozen")
 
 
 def name_of(test: DependenceTest) -> str:
@@ -21,12 +28,19 @@ def ask(test: DependenceTest, queries: Sequence[Query]) -> Reply:
         start = perf_counter()
         try:
             answer = test.answer(query)
-        except Exception as error:
-            message = f"the test '{name_of(test)}' raised {error!r} {_about(query)}"
+        except (Exception, SystemExit) as error:
+            message = f"the test '{name_of(test)}' raised {failure(error)}, {_about(query)}"
             raise query.source.op.error(message) from error
         seconds += perf_counter() - start
         answers.append(_checked(answer, test, query))
     return Reply(either(answers), seconds)
+
+
+def failure(error: BaseException) -> str:
+    """Return `error` with the line of the user's code that raised it, in place of a traceback."""
+    frames = extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not frame.filename.startswith(_FOREIGN)]
+    return f"{error!r} at {own[-1].filename}:{own[-1].lineno}" if own else repr(error)
 
 
 def _checked(answer: object, test: DependenceTest, query: Query) -> Answer:
@@ -35,7 +49,10 @@ def _checked(answer: object, test: DependenceTest, query: Query) -> Answer:
     elif answer.distances is None or _are_intervals(answer.distances, query.common):
         return answer
     else:
-        problem = f"a (least, greatest) pair of distances for each of {query.common} common loops"
+        problem = (
+            f"a (least, greatest) pair of distances for each of {query.common} common loops, "
+            "each an int or None"
+        )
     raise query.source.op.error(
         f"the test '{name_of(test)}' returned {answer!r} {_about(query)}; expected {problem}"
     )

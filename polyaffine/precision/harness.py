@@ -50,30 +50,36 @@ def compare(
     and `size` for its other integers and sizes. `mlir_opt` is looked for on the PATH unless given.
     `progress` wraps the functions as they are done, as `tqdm` does.
     """
-    program = find_mlir_opt(mlir_opt)
-    comparison = Comparison(_names(tests, has_mlir=program is not None))
-    if program is None:
-        reason = f"{mlir_opt or 'mlir-opt'} was not found; give its path with --mlir-opt"
-        comparison.omissions.append(Omission("mlir takes no part", reason))
+    omissions: list[Omission] = []
+    program = _peer(mlir_opt, omissions)
+    comparison = Comparison(_names(tests, has_mlir=program is not None), omissions=omissions)
     given = {name.removeprefix("%"): value for name, value in (params or {}).items()}
     all_tests, machine = (*_CLASSIC, *tests), machine or Machine()
     settings = Settings(
         all_tests, comparison.tests, program, function, loop, given, size, max_steps, machine
     )
-    suites = read_suites(paths, comparison.omissions, split=split, ops=ops)
+    suites = read_suites(paths, omissions, split=split, ops=ops)
     suites |= {"named kernels": named_kernels()} if kernels else {}
     suites |= {"generated": [generated_nests(range(seed, seed + generated))]} if generated else {}
     if not suites:
         raise Error("there is nothing to compare on: give files, kernels or generated nests")
     comparison.suites += map(Suite, suites)
     studies = [
-        Study(module, settings, suite, comparison.omissions)
+        Study(module, settings, suite, omissions)
         for suite in comparison.suites
         for module in suites[suite.name]
     ]
     _check_params(given, studies)
     _run(studies, settings, progress)
     return comparison
+
+
+def _peer(path: str | None, omissions: list[Omission]) -> str | None:
+    try:
+        return find_mlir_opt(path)
+    except Error as error:
+        omissions.append(Omission("mlir takes no part", error.diagnostic.message))
+        return None
 
 
 def _run(

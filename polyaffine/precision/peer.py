@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 import shutil
 import subprocess
+from collections.abc import Iterable
 
 from polyaffine.ir.module import Module
 from polyaffine.ir.nodes import Op
+from polyaffine.ir.reader import parse
 from polyaffine.ir.source import Error
 from polyaffine.precision.interface import (
     INAPPLICABLE,
@@ -26,19 +28,22 @@ _FLAGS = (
 )
 _REMARK = re.compile(r"remark: dependence from (\d+) to (\d+) at depth (\d+) = (.*)")
 _PASS_TIME = re.compile(r"([\d.]+) \([ \d.]+%\) +\S.*TestMemRefDependenceCheck")
+_PROBE = "func.func @f(%A: memref<f32>) { %x = affine.load %A[] : memref<f32> return }"
 
 
-def find_mlir_opt(path: str | None) -> str | None:
-    """Return the program at `path` or, with no path, one that is installed."""
+def find_mlir_opt(path: str | None) -> str:
+    """Return the program at `path` or else one that is installed, once it has answered a query."""
     names = [path] if path else ["mlir-opt-22", "mlir-opt"]
-    return next(filter(None, map(shutil.which, names)), None)
+    program = next(filter(None, map(shutil.which, names)), None)
+    if program is None:
+        raise Error(f"{path or 'mlir-opt'} was not found; give its path with --mlir-opt")
+    if not _REMARK.search(_run(program, parse(_PROBE))):
+        raise Error(f"{program} reports no dependences, so it is no mlir-opt with the test passes")
+    return program
 
 
 class MlirTest:
-    """MLIR's answers on one module. It takes `affine.load` and `affine.store` in affine loops.
-
-    `seconds` is the time of the pass alone, by MLIR's own clock, in a run that prints no remarks.
-    """
+    """MLIR's answers on one module. It takes `affine.load` and `affine.store` in affine loops."""
 
     name = "mlir"
 
@@ -46,7 +51,16 @@ class MlirTest:
         self._results: dict[tuple[Op, Op, int], str] = {}
         self._read_remarks(module, _run(program, module))
         timing = _run(program, module, "--mlir-timing", "--mlir-diagnostic-verbosity-level=errors")
-        self.seconds = sum(map(float, _PASS_TIME.findall(timing)))
+        self._seconds = sum(map(float, _PASS_TIME.findall(timing)))
+
+    def seconds(self, holders: Iterable[Op]) -> float:
+        """Return the pass's time, by MLIR's own clock in a run that prints no remarks.
+
+        The pass cannot be narrowed, so this is the share of its pairs that lie within `holders`.
+        """
+        inside = {op for holder in holders for op in holder.walk()}
+        pairs = sum(source in inside and sink in inside for source, sink, _ in self._results)
+        return self._seconds * pairs / len(self._results) if pairs else 0.0
 
     def answer(self, query: Query) -> Answer:
         source, sink = query.source.op, query.sink.op
@@ -86,10 +100,10 @@ def _run(program: str, module: Module, *flags: str) -> str:
             timeout=_TIMEOUT_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise Error(f"mlir-opt could not be run: {error}") from None
+        raise Error(f"{program} could not be run: {error}") from None
     if done.returncode:
         said = re.search(r"error: .*|Unknown command line argument \S+", done.stderr)
-        raise Error(f"mlir-opt failed: {said[0] if said else f'status {done.returncode}'}")
+        raise Error(f"{program} failed: {said[0] if said else f'status {done.returncode}'}")
     return done.stderr
 
 

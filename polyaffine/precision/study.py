@@ -73,7 +73,9 @@ class Study:
                 self._compare_on(function)
             yield function
         if self._peer:
-            self._charge_peer(first, self._peer.seconds)
+            loops = (loop for function in self.functions for loop in self._loops(function))
+            chosen = (where.op for where in (loops if self._settings.loop else self.functions))
+            self._charge_peer(first, self._peer.seconds(chosen))
 
     def _start_peer(self) -> None:
         module = self._program.module

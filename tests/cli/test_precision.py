@@ -20,6 +20,15 @@ class Never:
 class Broken:
     def answer(self, query):
         return 1 / 0
+
+class Quits:
+    def answer(self, query):
+        raise SystemExit(0)
+
+class Loud:
+    def answer(self, query):
+        print(query.depth)
+        return Answer("maybe")
 """
 
 
@@ -59,6 +68,26 @@ def test_json_figures_can_be_traced_to_csv_rows(precision):
     assert "warning: mlir takes no part" in printed.err
 
 
+def test_what_a_test_prints_stays_out_of_the_report(precision):
+    printed = precision(CASE, "--test", "own_tests:Loud", "--format", "json")
+    assert json.loads(printed.out)["tests"]["Loud"]["queries"] == len(printed.err.split())
+
+
+def test_the_current_folder_comes_before_installed_modules(precision, tmp_path, monkeypatch):
+    (tmp_path / "test.py").write_text(OWN_TESTS)
+    monkeypatch.delitem(sys.modules, "test", raising=False)
+    assert "Never is unsound" in precision(CASE, "--test", "test:Never").out
+    del sys.modules["test"]
+
+
+def test_a_bad_file_stops_no_other(precision, tmp_path):
+    (tmp_path / "bad.mlir").write_text("func.func @f( {")
+    printed = precision("bad.mlir", CASE, status=1)
+    assert printed.err.startswith("bad.mlir:1:15: error") and "11 queries" in printed.out
+    precision("bad.mlir", CASE, "-o", "report.txt", status=1)
+    assert not (tmp_path / "report.txt").exists()
+
+
 def test_plot(precision, tmp_path):
     pytest.importorskip("matplotlib")
     precision(CASE, "--plot", "chart.png")
@@ -73,6 +102,9 @@ def test_plot(precision, tmp_path):
         ([CASE, "--test", "own_tests"], "module:Class"),
         ([CASE, "--test", "own_tests:Other"], "cannot load the test"),
         ([CASE, "--test", "own_tests:Broken"], "'Broken' raised ZeroDivisionError"),
+        ([CASE, "--test", "own_tests:Broken"], "own_tests.py:10, on the query"),
+        ([CASE, "--test", "own_tests:Quits"], "'Quits' raised SystemExit"),
+        ([CASE, "--test", "own_tests.py:Never"], "module:Class"),
     ],
 )
 def test_bad_input_is_an_error(precision, arguments, message):

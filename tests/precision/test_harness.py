@@ -120,6 +120,31 @@ def test_what_is_left_out_is_listed(tmp_path):
     assert comparison.scores()["exact"].traced.unscored == 4
 
 
+def test_a_folder_with_no_good_file_is_an_error(tmp_path):
+    (tmp_path / "bad.mlir").write_text("func.func @f( {")
+    with pytest.raises(Error, match=r"bad\.mlir:1"):
+        compare(tmp_path, **NO_MLIR)
+
+
+@pytest.mark.parametrize(("program", "reason"), [("true", "no mlir-opt"), ("false", "failed")])
+def test_a_program_that_is_no_mlir_opt_takes_no_part(program, reason):
+    comparison = compare(parse(SHIFT.replace("BOUND", "4")), mlir_opt=program)
+    (omission,) = comparison.omissions
+    assert "mlir" not in comparison.tests and reason in omission.reason
+
+
+def test_mlir_is_charged_only_for_the_function_that_is_compared(monkeypatch):
+    class OneSecond:
+        def findall(self, report):
+            return ["1.0"]
+
+    monkeypatch.setattr("polyaffine.precision.peer._PASS_TIME", OneSecond())
+    text = SHIFT.replace("BOUND", "4")
+    module = parse(text + text.replace("@shift", "@other"))
+    scores = compare(module, function="other", mlir_opt=tool("mlir-opt")).scores()
+    assert scores["mlir"].traced.seconds == pytest.approx(0.5)
+
+
 def test_one_loop_can_be_chosen():
     suite = compare(CASES / "alias-subview.mlir", loop=12, **NO_MLIR).total
     assert [row.loop.location.line for row in suite.loops] == [12]

@@ -8,7 +8,7 @@ one more bound on the variables of its loop. Subscripts are taken one at a time.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from polyaffine.precision.classic.system import ClassicTest, System, tightest
@@ -32,8 +32,7 @@ class BanerjeeTest(ClassicTest):
 
 def _refinements(system: System, vector: tuple[Interval, ...]) -> Iterator[tuple[Interval, ...]]:
     """Yield the full direction vectors that begin with `vector` and pass the test."""
-    region = _Region(system, vector)
-    if region.is_empty() or any(region.excludes(equation) for equation in system.equations):
+    if _Region(system, vector).excludes(system.equations):
         return
     if len(vector) == system.query.common:
         yield vector
@@ -89,18 +88,22 @@ class _Region:
     def _innermost(self, expression: Linear) -> str:
         return max(expression.terms, key=self._rank.__getitem__)
 
-    def is_negative(self, expression: Linear) -> bool:
-        """Return whether some choice of bounds shows that its greatest value is below 0."""
-        if not expression.terms:
-            return expression.constant < 0
-        name = self._innermost(expression)
-        return any(map(self.is_negative, _without(name, expression, self._bounds[name])))
+    def excludes(self, equations: Sequence[Linear]) -> bool:
+        """Return whether it is empty, or one of `equations` has one sign throughout it."""
+        sides = chain(equations, (-equation for equation in equations))
+        return self._has_negative(chain(sides, *self._bounds.values()))
 
-    def excludes(self, equation: Linear) -> bool:
-        return self.is_negative(equation) or self.is_negative(-equation)
+    def _has_negative(self, expressions: Iterable[Linear]) -> bool:
+        """Return whether some choice of bounds shows that the greatest value of one is below 0.
 
-    def is_empty(self) -> bool:
-        return any(map(self.is_negative, chain.from_iterable(self._bounds.values())))
+        They are never combined. They go together so that choices which meet are followed once.
+        """
+        rows = list(expressions)
+        for name in reversed(self._rank):
+            with_name = tightest([row for row in rows if name in row.terms])
+            rows = [row for row in rows if name not in row.terms]
+            rows += [new for row in with_name for new in _without(name, row, self._bounds[name])]
+        return any(not row.terms and row.constant < 0 for row in rows)
 
 
 def _without(name: str, expression: Linear, bounds: Sequence[Linear]) -> Iterator[Linear]:

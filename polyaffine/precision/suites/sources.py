@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
@@ -25,6 +25,7 @@ def read_suites(
     """Return a suite for each folder, and one for all else.
 
     A bad file is an error if it was named, and one of the `omissions` if a folder only holds it.
+    A folder must hold one that is good.
     """
     suites: dict[str, list[Module]] = {}
     for given in [inputs] if isinstance(inputs, str | PathLike | Module) else inputs:
@@ -33,22 +34,26 @@ def read_suites(
         elif not Path(given).is_dir():
             suites.setdefault("files", []).append(load(given, split=split, ops=ops))
         else:
-            suites[str(given)] = list(_read_folder(Path(given), omissions, split, ops))
+            suites[str(given)] = _read_folder(Path(given), omissions, split, ops)
     return suites
 
 
 def _read_folder(
     folder: Path, omissions: list[Omission], split: bool, ops: OpTable | None
-) -> Iterator[Module]:
+) -> list[Module]:
     paths = sorted(folder.rglob("*.mlir"))
     if not paths:
         raise Error(f"there is no .mlir file in {folder}")
+    modules = []
     for path in paths:
         try:
-            yield load(path, split=split, ops=ops)
+            modules.append(load(path, split=split, ops=ops))
         except Error as error:
+            if not modules and path is paths[-1]:
+                raise
             cause = error.diagnostic
             omissions.append(Omission(f"{path} is not read", cause.message, cause.location))
+    return modules
 
 
 def named_kernels() -> list[Module]:
