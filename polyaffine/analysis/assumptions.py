@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 
+from polyaffine.ir.loops import signed_step
 from polyaffine.model.nests import Function, Loop
 from polyaffine.model.program import Options
 
@@ -21,7 +22,8 @@ def assumptions(places: Sequence[Loop | Function], options: Options) -> list[str
     found = [*_ALWAYS, *dict.fromkeys(text for p in places for text in p.op.source.assumptions)]
     if any(map(_needs_distinct_arguments, places)):
         found.append(_DISTINCT)
-    if any(dimension.step.terms for loop in _loops(places) for dimension in loop.dimensions):
+    rising = (loop for loop in _loops(places) if not signed_step(loop.op))
+    if any(dimension.step.terms for loop in rising for dimension in loop.dimensions):
         found.append(_STEPS)
     return [*found, *options.assume]
 

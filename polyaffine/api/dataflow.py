@@ -42,6 +42,10 @@ class Dataflow:
         #: The ops for which every case is a `may`, and why.
         self.not_computed = {access.op: reason for access, reason in found.failures.items()}
 
+    def __repr__(self) -> str:
+        live = f"live_in={len(self.live_in)}, live_out={len(self.live_out)}"
+        return f"<Dataflow flows={len(self.flows)}, {live}>"
+
 
 def _live(live: dataflow.Live) -> Live:
     return Live(live.access.op, live.access.buffer.name, live.must, live.instances)

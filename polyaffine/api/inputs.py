@@ -22,6 +22,8 @@ def parse(
     With `split`, `// -----` lines cut the text into separate inputs. `ops` declares the effects of
     further ops, and `file` is the name that locations in text get.
     """
+    if not isinstance(ops, OpTable | None):
+        raise TypeError(f"ops must be an OpTable, such as load_ops(path), not {ops!r}")
     if isinstance(source, Module):
         if ops is None:
             return source

@@ -52,7 +52,7 @@ def memory_witness(dependence: Dependence) -> Witness | None:
     source, sink, twins = dependence.source, dependence.sink, dependence.twins
     name, element = _element(dependence)
     known, operations = dependence.system.atoms, dependence.system.operations
-    bounded = _in_bounds(source, known) & twins.condition(_in_bounds(sink, known))
+    bounded = in_bounds(source, known) & twins.condition(in_bounds(sink, known))
     for preferred in (bounded, TRUE):
         wanted = System(dependence.system.condition & preferred, operations, element)
         point = realize(dependence.system, wanted, _reached(dependence), dependence.function)
@@ -130,7 +130,7 @@ def _is_certain(subscripts: tuple[Form, ...]) -> bool:
     return all(atom.kind != "unknown" for atom in atoms_behind(subscripts))
 
 
-def _in_bounds(access: Access, known: list[Atom]) -> Condition:
+def in_bounds(access: Access, known: list[Atom]) -> Condition:
     """Return that `access` is in bounds. A size that plays no other part can be large enough."""
     conditions = []
     for subscript, size in zip(*access.bounds, strict=True):

@@ -216,6 +216,16 @@ def test_python_is_shown_in_its_own_text_and_counts_down(tmp_path):
     assert picture.witness == ((4, 0), (3, 0))
 
 
+def test_a_stated_size_holds_the_window():
+    source = "def f(a, s):\n    for i in range(0, 10, s):\n        a[i] = a[i + 1]\n"
+    analysis = pa.analyze(pa.from_python(source))
+    file = file_of(analysis.module)
+    picture = Picture(file, 0)
+    assert picture.ticks == [list(range(10))] and picture.fixed == {"dim(a, 0)": 11, "s": 1}
+    assert len(file["lines"]) == 3
+    assert "run-time loop steps are positive" not in analysis.assumptions
+
+
 @pytest.mark.parametrize("jobs", ["1", "2"])
 def test_several_files_share_a_page_that_names_the_bad_one(tmp_path, capfd, jobs):
     (tmp_path / "two.mlir").write_text(f"{SHIFT.read_text()}// -----\n{SHIFT.read_text()}")
@@ -238,6 +248,14 @@ def test_a_notebook_gets_a_bounded_excerpt():
     whole, one = (data_of(html.unescape(x._repr_html_())) for x in (analysis, analysis.loops[1]))
     assert len(whole["files"][0]["loops"]) == 200 and "first 200 of 201" in whole["notes"][0]
     assert list(one["files"][0]["lines"]) == ["4", "5"]
+
+
+def test_a_notebook_does_not_draw_a_huge_schedule():
+    sums = "".join(f"%v{k} = arith.addf %x, %x : f32\n" for k in range(201))
+    (loop,) = pa.analyze(function(f"affine.for %i = 0 to 2 {{\n{sums}}}")).loops
+    assert (
+        "over 200" in data_of(html.unescape(loop.schedule()._repr_html_()))["pipeline"]["refusal"]
+    )
 
 
 def test_a_plain_analysis_imports_none_of_it():

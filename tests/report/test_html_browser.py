@@ -3,6 +3,7 @@
 import pytest
 from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
+from selenium.webdriver.support.wait import WebDriverWait
 
 import polyaffine as pa
 from polyaffine.cli import main
@@ -111,6 +112,32 @@ def test_the_filter_and_the_keys_go_through_one_verdict(page):
     for line in (4, 3):
         ActionChains(page.driver).send_keys("j").perform()
         assert page.lines(".row.chosen") == [line]
+
+
+def test_the_address_chooses_the_loop_around_a_line(page):
+    page.analyze(GEMM)
+    page.one('[data-verdict="reduction"]').click()
+    for line, loop in ((4, 4), (8, 5)):
+        page.driver.get(f"{page.file.as_uri()}#L{line}")
+        WebDriverWait(page.driver, 10).until(lambda _, at=loop: page.lines(".row.chosen") == [at])
+
+
+def test_python_keeps_its_labels_and_says_which_distances_are_negated(page, tmp_path):
+    source = tmp_path / "down.py"
+    source.write_text("def f(a):\n  for i in range(9, 0, -1):\n    a[i] = a[int(0.5)] + a[i + 1]")
+    page.analyze(source)
+    assert "negated where i counts down" in page.one("#detail").text
+    assert "a[int(0.5)]" in page.texts(".op text")
+
+
+def test_dependences_in_a_callee_name_their_calls(page, tmp_path):
+    source = tmp_path / "calls.mlir"
+    source.write_text("""func.func @put(%A: memref<f32>, %x: f32) {
+      affine.store %x, %A[] : memref<f32> return }
+    func.func @f(%A: memref<f32>, %x: f32) { affine.for %i = 0 to 4 {
+      func.call @put(%A, %x) : (memref<f32>, f32) -> () } return }""")
+    page.analyze(source)
+    assert page.texts("tbody td:nth-child(3)") == ["2 (call at 4) → 2 (call at 4)"]
 
 
 def test_names_and_comments_stay_text(page, tmp_path):

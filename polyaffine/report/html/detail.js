@@ -25,10 +25,13 @@ function quotation(file, [line, role], reveal) {
 }
 
 function dependenceTable(loop, figure, reveal) {
+  const among = loop.limits.length ? "among those accesses" : "on memory";
   if (!loop.dependences.length)
-    return html("p", { class: "aside" }, "None on memory, within one run of this loop.");
+    return html("p", { class: "aside" }, `None ${among}, within one run of this loop.`);
   const drawn = new Set(loop.space.links?.map(([row]) => row));
-  const rows = loop.dependences.map(({ kind, name, lines, carrier, distance, exact, own }, row) => {
+  const rows = loop.dependences.map((dependence, row) => {
+    const { kind, name, lines, calls, carrier, distance, exact, own } = dependence;
+    const place = (line, end) => (calls[end] ? `${line} (call at ${calls[end]})` : line);
     const enter = () => drawn.has(row) && figure.narrow(row);
     const leave = () => figure?.narrow(null);
     const choose = () => reveal(lines);
@@ -49,7 +52,7 @@ function dependenceTable(loop, figure, reveal) {
     const cells = [
       kind,
       name,
-      lines.join(" → "),
+      lines.map(place).join(" → "),
       carrier ?? "no loop",
       distance,
       present(remarks).join(", "),
@@ -73,8 +76,9 @@ function dependenceTable(loop, figure, reveal) {
   return html("div", { class: "scroller" }, html("table", {}, head, html("tbody", {}, rows)));
 }
 
-function refusal(verb, picture) {
-  return html("p", { class: "aside" }, `Not ${verb}: ${picture.refusal}.`);
+function distanceConvention({ negated }) {
+  const exception = ` (negated where ${negated.join(" or ")} counts down)`;
+  return `distance is later minus earlier, outermost loop first${negated.length ? exception : ""}`;
 }
 
 function section(heading, remark, ...content) {
@@ -84,10 +88,7 @@ function section(heading, remark, ...content) {
 function loopDetail(file, loop, width, reveal) {
   const { space, pipeline, limits } = loop;
   const figure = space.refusal ? null : spaceFigure(space, file.plots[space.plot]);
-  const chart = () =>
-    pipeline.refusal ? refusal("scheduled", pipeline) : pipelineFigure(pipeline, width, reveal);
   const cut = `${limits.join(" ")} The verdict rests on all of them, and 'polyaffine deps' lists them.`;
-  const convention = "distance is later minus earlier, outermost loop first";
   const place = html("small", {}, `${file.name.split("/").at(-1)}:${loop.line}`);
   return present([
     html("h2", {}, badge(loop.verdict), html("code", {}, loop.title), place),
@@ -95,12 +96,13 @@ function loopDetail(file, loop, width, reveal) {
     evidence(loop).map((entry) => quotation(file, entry, reveal)),
     loop.when && html("p", {}, "parallel when ", html("code", {}, loop.when)),
     limits.length > 0 && html("p", { class: "aside" }, cut),
-    section("Iteration space", "", figure?.element ?? refusal("drawn", space)),
+    section("Iteration space", "", figure?.element ?? refusal(space)),
     section(
       "Dependences",
-      loop.dependences.length > 0 && convention,
+      loop.dependences.length > 0 && distanceConvention(loop),
       dependenceTable(loop, figure, reveal),
     ),
-    pipeline && section("Pipeline", "on the default machine", chart()),
+    pipeline &&
+      section("Pipeline", "on the built-in machine", pipelineFigure(pipeline, width, reveal)),
   ]);
 }

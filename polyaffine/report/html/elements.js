@@ -66,6 +66,10 @@ function drawing(width, height, label, ...children) {
   return svg("svg", { width, height, viewBox, role: "img", "aria-label": label }, children);
 }
 
+function refusal(picture) {
+  return html("p", { class: "aside" }, `Not drawn: ${picture.refusal}.`);
+}
+
 function legendEntry(sample, text) {
   return html("li", {}, drawing(28, 12, "", sample), text);
 }

@@ -38,6 +38,10 @@ class Link(NamedTuple):
         return cls(found.kind, found.buffer_name, ops, scopes, found.depth, condition, found)
 
     @property
+    def accesses(self) -> tuple[Access, ...]:
+        return (self.dependence.source, self.dependence.sink) if self.dependence else ()
+
+    @property
     def exact(self) -> bool:
         return self.dependence is None or self.dependence.exact
 
@@ -56,6 +60,7 @@ class Link(NamedTuple):
             "kind": self.kind,
             "name": self.name,
             "lines": [op.location.line for op in self.ops],
+            "calls": [a.site.location.line if a.calls else None for a in self.accesses],
             "carrier": carrier and carrier.atom.name,
             "distance": distance_text(self.dependence) if self.dependence else "next iteration",
             "exact": self.exact,

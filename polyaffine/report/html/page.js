@@ -1,4 +1,4 @@
-// The summary and its filter, and which loop is chosen. `#L12` in the address chooses a line.
+// The summary and its filter, and which loop is chosen. `#L12` in the address chooses one.
 
 function pageHeader(data, controls) {
   const name = data.files.length === 1 ? data.files[0].name : counted(data.files.length, "file");
@@ -32,11 +32,20 @@ function filterButtons(verdicts, entries, filter) {
   ];
 }
 
+/** The loop that starts at the line in the address, or else the innermost one around it. */
+function addressed(entries) {
+  const line = Number(location.hash.match(/^#L(\d+)$/)?.[1]);
+  return (
+    entries.find(({ loop }) => loop.line === line) ??
+    entries.findLast(({ loop }) => loop.line < line && line <= loop.end)
+  );
+}
+
 /** The loop that the address names, or else one that has something to explain. */
 function firstChoice(entries) {
   const first = (test) => entries.find(({ loop }) => test(loop));
   return (
-    first((loop) => location.hash === `#L${loop.line}`) ??
+    addressed(entries) ??
     first((loop) => loop.verdict === "serial") ??
     first((loop) => loop.verdict !== "parallel") ??
     entries[0]
@@ -88,6 +97,10 @@ function showAnalysis(data) {
   document.body.append(pageHeader(data, controls), html("main", {}, listing.element, detail));
   document.addEventListener("keydown", ({ key, ctrlKey, metaKey }) => {
     if ((key === "j" || key === "k") && !ctrlKey && !metaKey) step(key === "j" ? 1 : -1);
+  });
+  addEventListener("hashchange", () => {
+    if (!shown.includes(addressed(entries))) filter("all");
+    choose(addressed(entries));
   });
   filter("all");
 }

@@ -19,8 +19,9 @@ function packedOps(pipeline, scale) {
   return { ops, height: lanes.length * CHART.lane + CHART.gap };
 }
 
+/** A bar is labelled without its dialect. Python, such as `self.A[i]`, has none to lose. */
 function opBar(op, [x, y], cycle, reveal) {
-  const name = op.name.split(".").at(-1);
+  const name = op.name.replace(/^\w+\.(?=[\w.]+$)/, "");
   const label = [name, name.slice(0, 1)].find((text) => 6.1 * text.length + 3 <= op.width);
   const when = `starts in cycle ${cycle}, takes ${op.latency}`;
   return svg(
@@ -93,6 +94,7 @@ function pipelineChart(pipeline, width, reveal) {
 }
 
 function pipelineFigure(pipeline, width, reveal) {
+  if (pipeline.refusal) return refusal(pipeline);
   const { ii, stages, optimal, bounds, cycle } = pipeline;
   const bar = (kind) =>
     svg("g", { class: kind }, svg("rect", { x: 2, y: 1, width: 24, height: 10, rx: 2 }));

@@ -13,6 +13,7 @@ from polyaffine.schedule.loops import schedule_loop
 from polyaffine.schedule.result import Schedule
 
 _MOST_OPS = 200
+_TOO_LONG = {"refusal": f"its body has over {_MOST_OPS} ops; use 'polyaffine schedule'"}
 
 
 def loop_pipeline(graph: Graph, loop: Loop) -> dict[str, Any] | None:
@@ -21,7 +22,7 @@ def loop_pipeline(graph: Graph, loop: Loop) -> dict[str, Any] | None:
     if any(op.name in LOOPS for op in inside):
         return None
     if len(inside) > _MOST_OPS:
-        return {"refusal": f"its body has over {_MOST_OPS} ops; use 'polyaffine schedule'"}
+        return _TOO_LONG
     try:
         return pipeline(schedule_loop(graph, loop))
     except Error as error:
@@ -31,6 +32,8 @@ def loop_pipeline(graph: Graph, loop: Loop) -> dict[str, Any] | None:
 
 
 def pipeline(schedule: Schedule) -> dict[str, Any]:
+    if len(schedule.ops) > _MOST_OPS:
+        return _TOO_LONG
     cycle = schedule.critical_cycle
     remarks = [f"critical cycle: {schedule.describe(cycle)}"] if cycle else []
     if schedule.limited_by != "recurrence":

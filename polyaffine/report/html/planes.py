@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from polyaffine.dependence.graph import Graph
 from polyaffine.dependence.twins import Twins
-from polyaffine.dependence.witnesses import Instance, Witness
+from polyaffine.dependence.witnesses import Instance, Witness, in_bounds
 from polyaffine.model.nests import Dimension, Loop, Scope
 from polyaffine.model.systems import System
 from polyaffine.model.terms import ONE, Atom, Condition, Form, all_of, at_least, equal
@@ -94,21 +94,28 @@ class Plane(NamedTuple):
             (*(d.direction for d in self.axes), *(outer.get(atom, ONE) for atom in fixed)),
             anchoring,
             tuple(anchors),
-            tuple(islice(self._wishes(links), _MOST_WISHES)) if fixed else (),
+            tuple(islice(self._wishes(links, fixed), _MOST_WISHES)) if fixed else (),
             tuple((link.condition, sink(link)) for link in links),
         )
 
-    def _wishes(self, links: Sequence[Link]) -> Iterator[tuple[Condition, ...]]:
-        """Yield that the axes are long enough to fill a window, and that inner loops do run."""
+    def _wishes(self, links: Sequence[Link], fixed: list[Atom]) -> Iterator[tuple[Condition, ...]]:
+        """Yield that the axes are long enough to fill a window, and that inner loops do run.
+
+        If the caption states a buffer's size, that should also be large enough for the window.
+        """
         scopes = (scope for link in links for scope in link.scopes)
         inner = (d for scope in scopes for d in scope.dimensions[self.depth :])
         side = SIDE if len(self.axes) > 1 else LENGTH
+        has_size = any(atom.axis is not None for atom in fixed)
+        accesses = [access for link in links for access in link.accesses if has_size]
+        fits = all_of(in_bounds(access, fixed) for access in dict.fromkeys(accesses))
         for dimension in dict.fromkeys((*self.axes, *inner)):
-            if dimension.is_counted and not _has_constant_bounds(dimension):
+            if dimension.is_counted and (has_size or not _has_constant_bounds(dimension)):
                 iteration = dimension.iteration(self.loop.function.algebra)
                 counts = (side, 2) if dimension in self.axes else (2,)
-                reached = (_domain(dimension) & at_least(iteration, n - 1) for n in counts)
-                yield tuple(map(Twins(self.depth).condition, reached))
+                reached = [_domain(dimension) & at_least(iteration, n - 1) for n in counts]
+                fitting = [part & fits for part in reached if has_size]
+                yield tuple(map(Twins(self.depth).condition, (*fitting, *reached)))
 
 
 def _is_at(scope: Scope, instance: Instance) -> Condition:

@@ -34,6 +34,8 @@ def sheet(report: Report, graph: Graph, loops: Sequence[Loop], *, excerpt: bool 
     ]
     numbers = sorted({n for loop in loops for n in _involved(loop)}) if excerpt else count(1)
     lines = dict(_lines(source, numbers))
+    if not excerpt and not lines[len(lines)]:
+        lines.popitem()  # The last line break ends a line, and starts none.
     illustrated = Sheet(*report)
     illustrated.content = {"lines": lines, "loops": entries, "plots": spaces.plots}
     return illustrated

@@ -9,6 +9,7 @@ from polyaffine.dependence.graph import Graph
 from polyaffine.dependence.witnesses import Witness
 from polyaffine.model.budget import OverBudget
 from polyaffine.model.nests import Access, Loop
+from polyaffine.model.terms import ONE
 from polyaffine.report.html.links import (
     MOST_ACCESSES,
     Link,
@@ -50,6 +51,7 @@ class Spaces:
             space = {"refusal": str(failure)}
         return {
             "dependences": [link.row() | {"own": link.carrier in loop.dimensions} for link in rows],
+            "negated": _negated(rows),
             "limits": limits,
             "space": space,
         }
@@ -112,6 +114,13 @@ class Spaces:
             if found:
                 self.plots.append(_plot_data(found))
         return self._known[key]
+
+
+def _negated(links: Sequence[Link]) -> list[str]:
+    """Return the variables that may count down. Their distances are those of their negatives."""
+    scopes = (link.scopes[0] for link in links if link.dependence)
+    dimensions = (dimension for scope in scopes for dimension in scope.dimensions)
+    return list(dict.fromkeys(d.atom.name for d in dimensions if d.direction != ONE))
 
 
 def _plot_data(found: Window) -> dict[str, Any]:
