@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import islpy as isl
 
+from polyaffine.model.terms import sum_text
+
 _PARAM = isl.dim_type.param
 
 
@@ -60,17 +62,9 @@ def _comparison(constraint: isl.Constraint) -> tuple[str, str, str]:
     number = int(constraint.get_constant_val().to_str())
     subject, factor = terms.popitem()
     sign = 1 if factor > 0 else -1
-    rest = _sum({name: -sign * k for name, k in terms.items()}, -sign * number)
+    rest = sum_text([(name, -sign * k) for name, k in terms.items()], -sign * number)
     operator = "=" if constraint.is_equality() else ">=" if sign > 0 else "<="
-    return _sum({subject: abs(factor)}, 0), operator, rest
-
-
-def _sum(terms: dict[str, int], number: int) -> str:
-    signs = {1: "", -1: "-"}
-    parts = [signs.get(factor, f"{factor}*") + name for name, factor in terms.items()]
-    if number or not parts:
-        parts.append(str(number))
-    return " + ".join(parts).replace("+ -", "- ")
+    return sum_text([(subject, abs(factor))], 0), operator, rest
 
 
 def _disjunction(pieces: list[list[tuple[str, str, str]]]) -> str:

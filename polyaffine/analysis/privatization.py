@@ -32,12 +32,11 @@ class Private:
         flow = function.buffers.flow
         if self.buffer.kind != "allocation" or flow.escapes(self.memref):
             return True
-        users = (user for value in flow.derived(self.memref) for user in value.users)
-        if any(user.name == "func.return" for user in users):
+        users = {user.name for value in flow.derived(self.memref) for user in value.users}
+        if "func.return" in users:
             return True
         others = [a for a in function.accesses if a.buffer is self.buffer or a.buffer.kind == "any"]
-        calls = any(user.name == "func.call" for v in flow.derived(self.memref) for user in v.users)
-        return any(self._may_see_result(access, others, calls) for access in others)
+        return any(self._may_see_result(access, others, "func.call" in users) for access in others)
 
     def _may_see_result(self, access: Access, others: list[Access], is_passed: bool) -> bool:
         loop = self._loop

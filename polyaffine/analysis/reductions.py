@@ -20,6 +20,7 @@ _ATOMIC_KINDS = (
     "addf", "addi", "andi", "assign", "maximumf", "maxnumf", "maxsi", "maxui", "minimumf",
     "minnumf", "minsi", "minui", "mulf", "muli", "ori", "xori",
 )  # fmt: skip
+_LONGEST_UPDATE = 4096
 
 
 class Update(NamedTuple):
@@ -147,9 +148,6 @@ def _loads_before(store: Op) -> list[Op]:
             else:
                 pending += [value for inner in op.walk() for value in inner.operands]
     return found
-
-
-_LONGEST_UPDATE = 4096
 
 
 def _same_element(read: Access, write: Access) -> bool:

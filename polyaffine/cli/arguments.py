@@ -37,7 +37,8 @@ def add_input_arguments(parser: ArgumentParser, *, many: bool) -> None:
         default=["-"] if many else "-",
         help="MLIR, or Python if it ends in .py (default: standard input)",
     )
-    add = add_file_options(parser)
+    add_file_options(parser)
+    add = parser.add_argument_group("analysis").add_argument
     add("--may-alias", action="store_true", help="let arguments and globals share memory")
     add(
         "--assume",
@@ -55,15 +56,14 @@ def add_input_arguments(parser: ArgumentParser, *, many: bool) -> None:
     )
 
 
-def add_file_options(parser: ArgumentParser) -> Callable[..., object]:
-    """Add the options of every command, and return what adds to their `input` group."""
+def add_file_options(parser: ArgumentParser) -> None:
+    """Add the options that every command has."""
     parser.add_argument("-o", dest="output", metavar="FILE", help="where to write the output")
     add = parser.add_argument_group("input").add_argument
     add("--split-input-file", action="store_true", help="split the input at '// -----' lines")
     add("--ops", action="append", default=[], metavar="FILE.toml", help="declare ops' effects")
     add("--function", metavar="NAME", help="work on this function only")
     add("--loop", type=at_least(1), metavar="LINE", help="work on the loop at this line only")
-    return add
 
 
 def add_format_argument(parser: ArgumentParser, *formats: str) -> None:

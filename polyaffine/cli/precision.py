@@ -24,34 +24,52 @@ from polyaffine.precision.suites.sources import Input
 from polyaffine.report import precision_plot as plot
 from polyaffine.report.precision import precision_text
 from polyaffine.report.precision_data import precision_csv, precision_json
-from polyaffine.schedule.machine import Machine
 
 _FORMATS = {"text": precision_text, "json": precision_json, "csv": precision_csv}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add, positive, natural = parser.add_argument, shared.at_least(1), shared.at_least(0)
-    add("files", metavar="FILE", nargs="*", help="a file or a folder (default: standard input)")
-    add("-o", dest="output", metavar="FILE", help="where to write the report")
+    kinds = "MLIR, Python if it ends in .py, or a folder (default: standard input)"
+    add("files", metavar="FILE", nargs="*", help=kinds)
     shared.add_format_argument(parser, *_FORMATS)
     add("--plot", type=_plot_path, metavar="FILE", help="also draw a chart: .svg, .png or .pdf")
-    add = parser.add_argument_group("input").add_argument
+    shared.add_file_options(parser)
+    add = parser.add_argument_group("built-in suites").add_argument
     add("--kernels", action="store_true", help="add the suite of named kernels")
     add("--generate", type=positive, default=0, metavar="N", help="add a suite of N random nests")
     add("--seed", type=natural, default=0, metavar="N", help="the first nest's seed (default: 0)")
-    add("--split-input-file", action="store_true", help="split each file at '// -----' lines")
-    add("--ops", action="append", default=[], metavar="FILE.toml", help="declare ops' effects")
-    add("--function", metavar="NAME", help="compare on this function only")
-    add("--loop", type=positive, metavar="LINE", help="compare inside the loop at this line only")
     add = parser.add_argument_group("tests").add_argument
     add("--test", action="append", default=[], metavar="MODULE:CLASS", help="enter your own test")
     add("--mlir-opt", metavar="PATH", help="MLIR's program (default: the one on the PATH)")
-    add("--machine", metavar="FILE.toml", help="the machine to schedule for")
-    add = parser.add_argument_group("runs").add_argument
-    add("--param", action="append", type=_param, default=[], metavar="NAME=N", help="an argument")
-    default = "(default: %(default)s)"
-    add("--size", type=natural, default=DEFAULT_SIZE, metavar="N", help=f"all others {default}")
-    add("--max-steps", type=positive, default=MAX_STEPS, metavar="N", help=f"in a run {default}")
+    shared.add_machine_argument(add)
+    _add_run_arguments(parser)
+
+
+def _add_run_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("the runs that show what really happens").add_argument
+    add(
+        "--param",
+        action="append",
+        type=_param,
+        default=[],
+        metavar="NAME=N",
+        help="set an integer argument, as n=8, or a dynamic size, as A.0=100",
+    )
+    add(
+        "--size",
+        type=shared.at_least(0),
+        default=DEFAULT_SIZE,
+        metavar="N",
+        help="set every other integer argument and dynamic size (default: %(default)s)",
+    )
+    add(
+        "--max-steps",
+        type=shared.at_least(1),
+        default=MAX_STEPS,
+        metavar="N",
+        help="ops that one function may run (default: %(default)s)",
+    )
 
 
 def run(arguments: Namespace) -> int:
@@ -96,7 +114,7 @@ def _compare(inputs: list[Input], arguments: Namespace) -> Comparison:
         size=arguments.size,
         max_steps=arguments.max_steps,
         mlir_opt=arguments.mlir_opt,
-        machine=Machine.load(arguments.machine) if arguments.machine else None,
+        machine=shared.machine(arguments),
         split=arguments.split_input_file,
         ops=shared.op_table(arguments),
         progress=partial(with_progress, unit="function"),

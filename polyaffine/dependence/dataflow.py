@@ -17,7 +17,7 @@ from polyaffine.dependence.graph import Graph
 from polyaffine.dependence.pairs import gaps
 from polyaffine.model.budget import OverBudget, budget
 from polyaffine.model.nests import Access, Dimension, Function, Loop
-from polyaffine.model.relations import named, to_map, variables
+from polyaffine.model.relations import every_pair, named, to_map, variables
 from polyaffine.model.systems import System
 from polyaffine.model.terms import TRUE, ZERO, Form, all_of, atoms_behind, constant
 
@@ -190,12 +190,12 @@ class _Analysis:
         result, buffers = self._result, self._function.buffers
         result.failures[access] = reason
         with budget(0):
-            everywhere = Live(access, False, named(_universe(access, None), _IN, access).domain())
+            everywhere = Live(access, False, named(every_pair(access, None), _IN, access).domain())
             (result.live_in if access.kind == "read" else result.live_out).append(everywhere)
             for source in self._accesses if access.kind == "read" else ():
                 is_write = source.kind not in ("read", "free")
                 if is_write and buffers.may_alias(source.buffer, access.buffer):
-                    pairs = named(named(_universe(source, access), _IN, source), _OUT, access)
+                    pairs = named(named(every_pair(source, access), _IN, source), _OUT, access)
                     result.flows.append(Flow(source, access, False, pairs))
 
 
@@ -213,12 +213,6 @@ def _lanes(access: Access) -> list[Form]:
 def _tag(access: Access) -> str:
     """Return a tuple name of its own, since one op may make several accesses."""
     return f"A{access.position}"
-
-
-def _universe(source: Access, sink: Access | None) -> isl.Map:
-    outputs = len(sink.scope.dimensions) if sink else 0
-    space = isl.Space.alloc(isl.DEFAULT_CONTEXT, 0, len(source.scope.dimensions), outputs)
-    return isl.Map.universe(space)
 
 
 def _union(maps: Iterable[isl.Map]) -> isl.UnionMap:

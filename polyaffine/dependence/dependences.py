@@ -12,7 +12,7 @@ from polyaffine.ir.nodes import Op
 from polyaffine.model.budget import OverBudget, budget
 from polyaffine.model.nests import Access, Function, common_depth
 from polyaffine.model.systems import System
-from polyaffine.model.terms import Atom, Condition, Range
+from polyaffine.model.terms import Condition, Range
 
 if TYPE_CHECKING:
     import islpy as isl
@@ -96,14 +96,10 @@ class Dependence:
         return common_space((source, sink), self.depth) is not None
 
     @property
-    def vague_atoms(self) -> list[Atom]:
-        """The unknown and nonlinear quantities in it that are no parameters."""
-        return [a for a in self.system.atoms if a.level and a.kind in ("unknown", "nonlinear")]
-
-    @property
     def exact(self) -> bool:
         """Whether every pair in its relation really conflicts."""
-        return self.is_placed and not self.vague_atoms
+        coordinates = (atom for atom in self.system.atoms if atom.level)
+        return self.is_placed and all(a.kind not in ("unknown", "nonlinear") for a in coordinates)
 
     @cached_property
     def witness(self) -> Witness | None:
@@ -119,7 +115,7 @@ class Dependence:
         """The map from the source's induction variables to the sink's."""
         import islpy as isl
 
-        from polyaffine.model.relations import named, to_map, variables
+        from polyaffine.model.relations import every_pair, named, to_map, variables
 
         inputs = variables(self.source)
         outputs = [self.twins.form(form) for form in variables(self.sink)]
@@ -129,8 +125,7 @@ class Dependence:
         except OverBudget as failure:
             self.failure = str(failure)
             with budget(0):
-                space = isl.Space.alloc(isl.DEFAULT_CONTEXT, 0, len(inputs), len(outputs))
-                relation = isl.Map.universe(space)
+                relation = every_pair(self.source, self.sink)
         with budget(0):
             return named(
                 named(relation, isl.dim_type.in_, self.source), isl.dim_type.out, self.sink

@@ -32,7 +32,8 @@ def budget(operations: int) -> Iterator[None]:
             yield
             # isl does not report every failure at once, so no answer is trusted past the limit.
             isl.Val.zero(context)
-        except isl.Error:
+        except Exception:
+            # Past the limit some calls, such as `to_str`, give None where others raise.
             if _is_spent():
                 reason = (
                     f"isl needed more than its budget of {operations} operations; raise --budget"

@@ -63,15 +63,17 @@ class Polyhedra:
         else:
             constraint = isl.Constraint.alloc_inequality(self._local)
         for atom, factor in comparison.form.terms:
-            constraint = constraint.set_coefficient_val(_SET, self._columns[atom], _val(factor))
-        return constraint.set_constant_val(_val(comparison.form.constant))
+            constraint = constraint.set_coefficient_val(
+                _SET, self._columns[atom], isl_value(factor)
+            )
+        return constraint.set_constant_val(isl_value(comparison.form.constant))
 
     def maximum(self, form: Form) -> int | None:
         """Return the greatest value of `form`, or None if there is none."""
         objective = isl.Aff.zero_on_domain(self._local)
         for atom, factor in form.terms:
             column = self._columns[atom]
-            objective = objective.set_coefficient_val(isl.dim_type.in_, column, _val(factor))
+            objective = objective.set_coefficient_val(isl.dim_type.in_, column, isl_value(factor))
         values = [piece.max_val(objective) for piece in self.pieces]
         if not values or not all(value.is_int() for value in values):
             return None
@@ -108,7 +110,7 @@ class Polyhedra:
         return union
 
 
-def _val(number: int) -> isl.Val:
+def isl_value(number: int) -> isl.Val:
     if -(2**62) < number < 2**62:
         return isl.Val.int_from_si(isl.DEFAULT_CONTEXT, number)
     return isl.Val.read_from_str(isl.DEFAULT_CONTEXT, str(number))

@@ -72,6 +72,13 @@ def variables(access: Access) -> list[Form]:
     return [dimension.atom.form for dimension in access.scope.dimensions]
 
 
+def every_pair(source: Access, sink: Access | None) -> isl.Map:
+    """Return the unnamed map from any instance of `source` to any of `sink`, or to nothing."""
+    outputs = len(sink.scope.dimensions) if sink else 0
+    space = isl.Space.alloc(isl.DEFAULT_CONTEXT, 0, len(source.scope.dimensions), outputs)
+    return isl.Map.universe(space)
+
+
 def statement_name(access: Access) -> str:
     places = (op.location for op in (*access.calls, access.op))
     return "_".join(f"S{place.line}_{place.column}" for place in places)

@@ -141,11 +141,16 @@ class Form:
         return above and (most is None or (high is not None and high <= most))
 
     def __repr__(self) -> str:
-        signs = {1: "", -1: "-"}
-        parts = [signs.get(factor, f"{factor}*") + atom.name for atom, factor in self.terms]
-        if self.constant or not parts:
-            parts.append(str(self.constant))
-        return " + ".join(parts).replace("+ -", "- ")
+        return sum_text([(atom.name, factor) for atom, factor in self.terms], self.constant)
+
+
+def sum_text(terms: Iterable[tuple[str, int]], number: int) -> str:
+    """Return multiples of names, plus `number`, as in `2*n - k + 1`."""
+    signs = {1: "", -1: "-"}
+    parts = [signs.get(factor, f"{factor}*") + name for name, factor in terms]
+    if number or not parts:
+        parts.append(str(number))
+    return " + ".join(parts).replace("+ -", "- ")
 
 
 def _by_number(term: tuple[Atom, int]) -> int:

@@ -9,9 +9,8 @@ import islpy as isl
 
 from polyaffine.analysis.explanations import at
 from polyaffine.dependence.dataflow import Dataflow, Flow, Live
-from polyaffine.model.budget import budget
 from polyaffine.model.nests import Access, function_name
-from polyaffine.report.dependences import access_json
+from polyaffine.report.dependences import access_json, isl_text
 from polyaffine.report.verdicts import json_document
 
 
@@ -21,7 +20,7 @@ def as_text(results: Sequence[Dataflow]) -> str:
         entries: dict[Access, list[str]] = {}
         for access, what, must, pairs in _entries(result):
             heading = f"{'must' if must else 'may'} {what}"
-            entries.setdefault(access, []).append(f"  {heading}: {_written(pairs)}")
+            entries.setdefault(access, []).append(f"  {heading}: {isl_text(pairs)}")
         for access, reason in result.failures.items():
             entries[access].insert(0, f"  not computed: {reason}")
         for access in sorted(entries, key=lambda access: access.position):
@@ -36,11 +35,6 @@ def _entries(result: Dataflow) -> Iterator[tuple[Access, str, bool, isl.Map | is
     for what, lives in (("be live-in", result.live_in), ("be live-out", result.live_out)):
         for live in lives:
             yield live.access, what, live.must, live.instances
-
-
-def _written(points: isl.Map | isl.Set) -> str:
-    with budget(0):
-        return points.to_str()
 
 
 def as_json(results: Sequence[Dataflow], assumptions: list[str]) -> str:
@@ -64,10 +58,10 @@ def _place(access: Access, role: str) -> dict[str, Any]:
 
 
 def _flow_json(flow: Flow) -> dict[str, Any]:
-    source, relation = access_json(flow.source), _written(flow.relation)
+    source, relation = access_json(flow.source), isl_text(flow.relation)
     return _place(flow.sink, "sink") | {"source": source, "must": flow.must, "relation": relation}
 
 
 def _live_json(live: Live) -> dict[str, Any]:
-    instances = _written(live.instances)
+    instances = isl_text(live.instances)
     return _place(live.access, "access") | {"must": live.must, "instances": instances}

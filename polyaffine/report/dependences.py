@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from polyaffine.analysis.explanations import at
 from polyaffine.dependence.dependences import Dependence
@@ -11,6 +11,9 @@ from polyaffine.model.budget import budget
 from polyaffine.model.nests import Access, function_name
 from polyaffine.model.terms import Range
 from polyaffine.report.verdicts import json_document
+
+if TYPE_CHECKING:
+    import islpy as isl
 
 
 def distance_text(dependence: Dependence) -> str:
@@ -24,17 +27,16 @@ def _range_text(span: Range) -> str:
     return str(low) if low == high else f"{low}..{high}"
 
 
-def _relation_text(dependence: Dependence) -> str:
-    relation = dependence.relation
+def isl_text(points: isl.Map | isl.Set) -> str:
     with budget(0):
-        return relation.to_str()
+        return points.to_str()
 
 
 def as_text(dependences: Sequence[Dependence]) -> str:
     lines = []
     for dependence in dependences:
         source, sink, carrier = dependence.source, dependence.sink, dependence.carrier
-        relation = _relation_text(dependence)
+        relation = isl_text(dependence.relation)
         facts = [
             f"carried by {carrier.label} (line {carrier.location.line})"
             if carrier
@@ -67,7 +69,7 @@ def _json(dependence: Dependence) -> dict[str, Any]:
         "source": access_json(dependence.source),
         "sink": access_json(dependence.sink),
         "carried_by": carrier.location.line if carrier else None,
-        "relation": _relation_text(dependence),
+        "relation": isl_text(dependence.relation),
         "distance": dependence.distance,
         "distance_range": dependence.distance_range,
         "direction": dependence.direction,

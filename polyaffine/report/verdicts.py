@@ -52,7 +52,7 @@ def summary(verdicts: Iterable[str]) -> str:
     return f"{total} loop{'s' * (total != 1)}: {', '.join(parts)}" if total else "no loops"
 
 
-def _assumptions(reports: Sequence[Report]) -> list[str]:
+def all_assumptions(reports: Sequence[Report]) -> list[str]:
     return list(dict.fromkeys(text for report in reports for text in report.assumptions))
 
 
@@ -64,14 +64,14 @@ def as_text(reports: Sequence[Report]) -> str:
     lines = [*map(loop_text, _loops(reports)), summary(loop.verdict for loop in _loops(reports))]
     if len(lines) > 1:
         lines += [_work_text(work) for report in reports for work in report.work]
-        lines += [f"assuming {text}" for text in _assumptions(reports)]
+        lines += [f"assuming {text}" for text in all_assumptions(reports)]
     return "\n".join(lines) + "\n"
 
 
 def as_json(reports: Sequence[Report]) -> str:
     work = [work._asdict() for report in reports for work in report.work]
     return json_document(
-        assumptions=_assumptions(reports),
+        assumptions=all_assumptions(reports),
         loops=[_loop_json(loop) for loop in _loops(reports)],
         warnings=[str(warning) for report in reports for warning in report.warnings],
         errors=[{"file": r.file, "message": str(r.error)} for r in reports if r.error],

@@ -167,6 +167,18 @@ def test_iter_args_join_each_iteration_to_the_next():
     assert picture.witness == ((0,), (3,))
 
 
+def test_a_single_iteration_hands_nothing_on():
+    header = "%r = affine.for %i = 0 to 1 iter_args(%s = %x) -> f32"
+    text = function(f"{header} {{\n%t = arith.divf %x, %s : f32\naffine.yield %t : f32\n}}")
+    (loop,) = file_of(text)["loops"]
+    assert (loop["verdict"], loop["dependences"]) == ("parallel", [])
+
+
+def test_the_budget_may_run_out_at_any_point():
+    spaces = [file_of(SHIFT, budget=n)["loops"][0]["space"] for n in (*range(1, 400, 3), 10**6)]
+    assert "budget" in spaces[0]["refusal"] and spaces[-1]["witnessed"]
+
+
 @pytest.mark.parametrize(
     ("loop", "part", "why"),
     [

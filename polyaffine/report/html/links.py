@@ -12,7 +12,9 @@ from polyaffine.dependence.pairs import ordered
 from polyaffine.dependence.witnesses import Witness
 from polyaffine.ir.loops import carried_values
 from polyaffine.ir.nodes import Op
-from polyaffine.model.nests import Access, Dimension, Loop, Scope
+from polyaffine.model.budget import OverBudget
+from polyaffine.model.nests import Access, Dimension, Function, Loop, Scope
+from polyaffine.model.systems import System
 from polyaffine.model.terms import Condition, equal
 from polyaffine.report.dependences import distance_text
 
@@ -67,7 +69,7 @@ class Link(NamedTuple):
         }
 
 
-def value_links(graph: Graph, dimension: Dimension) -> Iterator[Link]:
+def value_links(graph: Graph, function: Function, dimension: Dimension) -> Iterator[Link]:
     """Yield a link for each value that an iteration of `dimension` hands to the next."""
     loop, around = dimension.op, dimension.around
     for carried in carried_values(loop):
@@ -77,7 +79,15 @@ def value_links(graph: Graph, dimension: Dimension) -> Iterator[Link]:
             is_next = equal(twins.form(variable), variable + dimension.step)
             ops = loop.body.terminator or loop, [*carried.argument.users, loop][0]
             condition = ordered(body, body, twins) & is_next
-            yield Link("iter_args", carried.argument.label, ops, (body, body), depth, condition)
+            if _may_hold(function.context & condition, graph):
+                yield Link("iter_args", carried.argument.label, ops, (body, body), depth, condition)
+
+
+def _may_hold(condition: Condition, graph: Graph) -> bool:
+    try:
+        return not System(condition, graph.operations).is_empty()
+    except OverBudget:
+        return True
 
 
 def memory_links(graph: Graph, loop: Loop, accesses: Sequence[Access], depths: range) -> list[Link]:
@@ -95,7 +105,7 @@ def contested_accesses(graph: Graph, loop: Loop) -> list[Access]:
 def witness_link(graph: Graph, loop: Loop, witness: Witness) -> Link | None:
     """Return the link that `witness` is one pair of."""
     if witness.kind == "iter_args":
-        links = value_links(graph, loop.dimensions[0])
+        links = value_links(graph, loop.function, loop.dimensions[0])
         return next((link for link in links if link.name == witness.buffer), None)
     sources, sinks = (
         [access for access in loop.accesses if access.op.location == end.location]

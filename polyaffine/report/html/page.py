@@ -12,6 +12,7 @@ from polyaffine.analysis.parallelism import Verdict
 from polyaffine.report.html.pipelines import pipeline
 from polyaffine.report.html.sheets import Sheet
 from polyaffine.report.records import Report, title
+from polyaffine.report.verdicts import all_assumptions
 from polyaffine.schedule.result import Schedule
 
 _SCRIPTS = "elements.js", "space.js", "pipeline.js", "detail.js", "listing.js", "page.js"
@@ -24,7 +25,7 @@ def as_html(reports: Sequence[Report], notes: Sequence[str] = ()) -> str:
     data = {
         "verdicts": get_args(Verdict),
         "files": [{"name": r.file, **r.content} for r in reports if isinstance(r, Sheet)],
-        "assumptions": list(dict.fromkeys(text for r in reports for text in r.assumptions)),
+        "assumptions": all_assumptions(reports),
         "notes": [*notes, *map(str, problems)],
     }
     return _page(data)

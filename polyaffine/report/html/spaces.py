@@ -58,10 +58,11 @@ class Spaces:
 
     def _links(self, loop: Loop, accesses: Sequence[Access], proof: Link | None) -> list[Link]:
         """Return the links within a run of `loop`: `proof`, then by the depth that carries them."""
+        graph = self._graph
         deepest = max((len(access.scope.dimensions) for access in accesses), default=0)
         links = [
-            *(link for own in loop.dimensions for link in value_links(self._graph, own)),
-            *memory_links(self._graph, loop, accesses, range(loop.depth, deepest + 1)),
+            *(link for own in loop.dimensions for link in value_links(graph, loop.function, own)),
+            *memory_links(graph, loop, accesses, range(loop.depth, deepest + 1)),
         ]
         links.sort(key=lambda link: (link.carrier is None, link.depth))
         return list(dict.fromkeys([proof, *links])) if proof else links
@@ -101,7 +102,7 @@ class Spaces:
         """Return what the other axis carries, and the loop's own table does not list."""
         loop, depth = plane.loop, plane.depth
         others = (axis for axis in plane.axes if axis not in loop.dimensions)
-        links = [link for axis in others for link in value_links(self._graph, axis)]
+        links = [link for axis in others for link in value_links(self._graph, loop.function, axis)]
         links += memory_links(self._graph, loop, accesses, range(depth, loop.depth))
         return list(filter(plane.shows, links))
 

@@ -14,6 +14,7 @@ import islpy as isl
 from polyaffine.dependence.realization import realize
 from polyaffine.model.budget import OverBudget, budget
 from polyaffine.model.nests import Function, Scope
+from polyaffine.model.polyhedra import isl_value
 from polyaffine.model.relations import to_map
 from polyaffine.model.systems import Point, System
 from polyaffine.model.terms import Condition, Form, all_of, equal
@@ -152,9 +153,9 @@ def _beyond(line: isl.Set, value: int, sign: int) -> Iterator[int]:
     """Yield the values of `line` above `value`, or below it if `sign` is -1, nearest first."""
     while True:
         if sign > 0:
-            nearest = line.lower_bound_val(_SET, 0, _val(value + 1)).dim_min_val(0)
+            nearest = line.lower_bound_val(_SET, 0, isl_value(value + 1)).dim_min_val(0)
         else:
-            nearest = line.upper_bound_val(_SET, 0, _val(value - 1)).dim_max_val(0)
+            nearest = line.upper_bound_val(_SET, 0, isl_value(value - 1)).dim_max_val(0)
         if not nearest.is_int():
             return
         value = nearest.to_python()
@@ -182,7 +183,7 @@ def _line(space: isl.Set, axis: int) -> isl.Set:
 
 
 def _among(space: isl.Set, axis: int, values: list[int]) -> isl.Set:
-    return reduce(isl.Set.union, (space.fix_val(_SET, axis, _val(value)) for value in values))
+    return reduce(isl.Set.union, (space.fix_val(_SET, axis, isl_value(value)) for value in values))
 
 
 def _points(space: isl.Set) -> list[tuple[int, ...]]:
@@ -190,7 +191,3 @@ def _points(space: isl.Set) -> list[tuple[int, ...]]:
     space.foreach_point(found.append)
     axes = range(space.dim(_SET))
     return sorted(tuple(p.get_coordinate_val(_SET, k).to_python() for k in axes) for p in found)
-
-
-def _val(number: int) -> isl.Val:
-    return isl.Val.read_from_str(isl.DEFAULT_CONTEXT, str(number))
