@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 MOST_VARIABLES = 200
 #: Variables times bits of coefficients, below which an isl operation counts once.
 _LIGHT_SYSTEM = 300
+#: The same product, above which what an operation counts for grows with its square.
+_HEAVY_SYSTEM = 1200
 _SMALL_PARAMETER = 16
 _LONGEST_DIFFERENCE_SYSTEM = 400
 
@@ -68,7 +70,10 @@ class System:
         for form in self._whole.forms():
             for atom, factor in form.terms:
                 bits[atom] = max(bits.get(atom, 0), factor.bit_length())
-        return 1 + len(bits) * sum(bits.values()) // _LIGHT_SYSTEM
+        size = len(bits) * sum(bits.values())
+        # Each pivot multiplies the coefficients other than 1, so their cost grows far faster.
+        growth = (size - len(bits) ** 2) ** 2 // _HEAVY_SYSTEM**2
+        return 1 + size // _LIGHT_SYSTEM + growth
 
     def is_empty(self) -> bool:
         if self._whole is FALSE:

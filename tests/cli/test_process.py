@@ -135,6 +135,20 @@ def test_output_does_not_depend_on_the_hash_seed():
     assert first.splitlines() == second.splitlines() and "affine.parallel" in first
 
 
+EVERY_BUDGET = """
+import polyaffine as pa
+from tests.support.extremes import subset_sum
+
+for budget in range(1500, 3500, 100):
+    print(pa.analyze(subset_sum(5), budget=budget).loops[0].verdict)
+"""
+
+
+def test_budget_runs_out_at_the_same_place_in_every_run():
+    first, second = (python(EVERY_BUDGET, PYTHONHASHSEED=seed) for seed in "12")
+    assert first == second and set(first.split()) == {"unknown", "parallel"}
+
+
 def test_plain_analyze_imports_nothing_heavy(tmp_path):
     (tmp_path / "tower.mlir").write_text(extremes.tower_of_mods(1))
     files = [tmp_path / "tower.mlir", *ROOT.glob("examples/*.mlir"), *CASES.glob("*.mlir")]

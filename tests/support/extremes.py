@@ -1,6 +1,7 @@
 """Inputs that are hard, deep or long."""
 
 import random
+from itertools import cycle, islice
 
 from tests.support.snippets import F, function, loop, store
 
@@ -29,18 +30,17 @@ def tower_of_mods(height):
 
 
 _OPENERS = {
-    "affine.for": "affine.for %i{k} = 0 to 2 {{",
-    "scf.for": "scf.for %i{k} = %c0 to %n step %c1 {{",
-    "scf.if": "scf.if %c {{",
-    "affine.if": "affine.if affine_set<()[s] : (s - {k} >= 0)>()[%n] {{",
-    "opaque": "my.op {{",
+    "loops": ["affine.for %i{k} = 0 to 2 {{", "scf.for %i{k} = %c0 to %n step %c1 {{"],
+    "branches": ["scf.if %c {{", "affine.if affine_set<()[s] : (s - {k} >= 0)>()[%n] {{"],
+    "opaque": ["my.op {{"],
 }
 NESTS = tuple(_OPENERS)
 
 
 def nest(kind, depth):
     """Return a function in which a store, inside a loop, has `depth` regions around it."""
-    openers = "\n".join(_OPENERS[kind].format(k=k) for k in range(depth - 2))
+    chosen = islice(cycle(_OPENERS[kind]), depth - 2)
+    openers = "\n".join(opener.format(k=k) for k, opener in enumerate(chosen))
     return function(openers + "\n" + loop(store("%i")) + "\n}" * (depth - 2), "%c: i1")
 
 

@@ -1,0 +1,27 @@
+"""A query past its budget gives `unknown`, and costs the other loops nothing."""
+
+import pytest
+
+import polyaffine as pa
+from tests.support import extremes
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [(extremes.subset_sum(6), "parallel"), (extremes.tower_of_mods(3), "serial")],
+    ids=["subset sum", "tower of mods"],
+)
+def test_raising_the_budget_turns_unknown_into_an_answer(text, answer):
+    hard, *_, easy = pa.analyze(text, budget=1000).loops
+    assert (hard.verdict, easy.verdict) == ("unknown", "parallel")
+    assert "budget of 1000 operations" in hard.reason
+    assert pa.analyze(text).loops[0].verdict == answer
+
+
+@pytest.mark.parametrize(
+    "text", [extremes.subset_sum(24), extremes.tower_of_mods(20)], ids=["subset sum", "tower"]
+)
+def test_default_budget_stops_a_query_with_large_numbers(text):
+    hard, *_, easy = pa.analyze(text).loops
+    assert (hard.verdict, easy.verdict) == ("unknown", "parallel")
+    assert "raise --budget" in hard.reason
