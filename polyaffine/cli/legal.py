@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import SUPPRESS, ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 
 from polyaffine.analysis.legality.answers import Legality
@@ -67,6 +67,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def order(text: str) -> list[int | str]:
+    if "," not in text:  # Most likely FILE, after which the command would wait for its input.
+        raise ArgumentTypeError(f"'{text}' is no order, such as j,i; FILE goes before this option")
     parts = (part.strip() for part in text.split(","))
     return [int(part) if part.isdecimal() else part for part in parts]
 

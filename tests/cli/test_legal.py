@@ -72,6 +72,12 @@ def test_refused_requests(options, capfd):
     assert "error: " in capfd.readouterr().err
 
 
+def test_a_file_is_not_taken_for_an_order(capfd):
+    with pytest.raises(SystemExit, match="2"):
+        main(["legal", "--loop=5", "--interchange", str(STENCIL)])
+    assert "FILE goes before this option" in capfd.readouterr().err
+
+
 def test_dataflow(answer):
     found = answer("deps", SHIFT, "--dataflow")
     assert [(f["source"]["line"], f["sink"]["line"], f["must"]) for f in found["flows"]] == [
