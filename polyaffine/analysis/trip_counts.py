@@ -15,13 +15,20 @@ from polyaffine.model.relations import parameter_name
 from polyaffine.model.systems import System
 from polyaffine.model.terms import Atom, Condition, Form, all_of, at_least, atoms_behind
 
+#: Operators and operands in one term of a bound, which sympy handles by recursion.
+_LONGEST_FORMULA = 64
+#: Python refuses to print a number that is much longer.
+_MOST_BITS = 10_000
+
 
 def trip_count(graph: Graph, loop: Loop) -> sympy.Expr | None:
     """Return the count over all iterations of the loops around, or None if data decides it."""
     try:
-        return _Counter(loop.function, graph.operations).count(loop)
+        count = _Counter(loop.function, graph.operations).count(loop)
     except (Uncountable, OverBudget):
         return None
+    numbers = (part for number in count.atoms(sympy.Rational) for part in (number.p, number.q))
+    return count if all(number.bit_length() <= _MOST_BITS for number in numbers) else None
 
 
 def work(
@@ -49,7 +56,7 @@ class _Counter:
         if not all(dimension.is_counted for dimension in dimensions):
             raise Uncountable
         bounds = (form for dimension in dimensions for form in _bounds(dimension))
-        used = set(atoms_behind((*bounds, *all_of(guards).forms())))
+        used = _formula_atoms((*bounds, *all_of(guards).forms()))
         free = [
             dimension
             for dimension in dimensions
@@ -106,6 +113,16 @@ class _Counter:
         if atom.value is None:
             raise Uncountable
         return sympy.Symbol(parameter_name(atom, self._function), integer=True)
+
+
+def _formula_atoms(forms: Iterable[Form]) -> set[Atom]:
+    """Return the atoms behind `forms`, unless one of them is too long to write out."""
+    sizes: dict[Atom, int] = {}
+    for atom in atoms_behind(forms):
+        sizes[atom] = 1 + sum(sizes[part] for form in atom.operands for part, _ in form.terms)
+        if sizes[atom] > _LONGEST_FORMULA:
+            raise Uncountable
+    return set(sizes)
 
 
 def _bounds(dimension: Dimension) -> tuple[Form, ...]:

@@ -7,6 +7,7 @@ from functools import reduce
 from itertools import count
 from typing import Any
 
+from polyaffine.ir import limits
 from polyaffine.ir.affine import AffineExpr, AffineMap, IntegerSet, Variable
 from polyaffine.ir.nodes import Op
 from polyaffine.model.terms import (
@@ -29,6 +30,8 @@ from polyaffine.model.terms import (
 
 _MOST_PRODUCT_TERMS = 64
 _MOST_FACTORS = 8
+#: Room for two of the widest integers. Without a limit, a chain of products grows without end.
+_MOST_PRODUCT_BITS = 2 * (limits.INTEGER_WIDTH + 1)
 _LONGEST_NAME = 60
 _UNBOUNDED: Range = (None, None)
 
@@ -237,6 +240,8 @@ class Algebra:
 
     def product(self, a: Form, b: Form) -> Form:
         """Return `a * b`, multiplied out, so that equal polynomials are equal forms."""
+        if _bits(a) + _bits(b) > _MOST_PRODUCT_BITS:
+            return self.function("product", _bounded_product, a, b)
         if not a.terms or not b.terms:
             return a * b.constant if a.terms else b * a.constant
         degree = sum(max(len(atom.factors) or 1 for atom, _ in form.terms) for form in (a, b))
@@ -305,6 +310,10 @@ def _product_range(a: Range, b: Range, is_natural: bool) -> Range:
     if len(corners) == 4:
         return min(corners), max(corners)
     return (0, None) if is_natural else _UNBOUNDED
+
+
+def _bits(form: Form) -> int:
+    return max([form.constant.bit_length(), *[factor.bit_length() for _, factor in form.terms]])
 
 
 def _bounded_product(a: int, b: int) -> int | None:

@@ -11,6 +11,7 @@ from polyaffine.cli import main
 from polyaffine.ir import limits
 from polyaffine.ir.syntax.lexer import tokenize
 from tests.support import extremes, fuzzing
+from tests.support.snippets import F, function
 from tests.support.tools import CASES, ROOT
 
 SHIFT = ROOT / "examples" / "shift.mlir"
@@ -55,6 +56,32 @@ def test_long_chain_is_followed_or_given_up(path, kind):
     # After 64 doublings every index is 0, so that loop must not be called parallel.
     allowed = {"doublings": ("privatizable", "serial", "unknown"), "memref selects": ("parallel", "unknown")}
     assert verdicts(path)[0] in allowed.get(kind, ("parallel",))
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        "arith.minsi {last}, %n : index",
+        "arith.muli {last}, {last} : index",
+        "affine.apply affine_map<(d) -> ((d * 3 + 1) floordiv 2)>({last})",
+    ],
+)
+def test_bound_at_the_end_of_a_long_chain_has_no_formula(link):
+    assert pa.analyze(extremes.chained_bound(link, 2)).loops[0].trip_count is not None
+    assert pa.analyze(extremes.chained_bound(link, 1000)).loops[0].trip_count is None
+
+
+def test_numbers_too_long_for_python_to_print_go_through_every_command(path):
+    huge = " * ".join(["9" * 999] * 6)
+    path.write_text(
+        function(f"""affine.for %i = 0 to affine_map<() -> ({huge})>() {{
+          %x = affine.load %A[%i + {huge} + 1] : {F}
+          affine.store %x, %A[%i + {huge}] : {F}
+        }}""")
+    )
+    assert verdicts(path)[0] in ("serial", "unknown")
+    for command in fuzzing.commands(path.read_text(), random.Random(0)):
+        fuzzing.check(command, path)
 
 
 def tokens(text):

@@ -58,6 +58,15 @@ _INDEX_LINKS = {
 CHAINS = (*_MEMREF_LINKS, *_INDEX_LINKS, "aliases")
 
 
+def _links(link, length):
+    return "".join(f"%l{k + 1} = {link.format(last=f'%l{k}')}\n" for k in range(length))
+
+
+def chained_bound(link, length):
+    """Return a loop whose upper bound is `link`, applied so many times to its `{last}` result."""
+    return function(_links(link, length) + loop(store("%i"), f"%l{length}"), "%l0: index")
+
+
 def chain(kind, length):
     """Return a loop whose iteration i stores to element i of, or at, the end of a chain."""
     if kind == "aliases":
@@ -65,8 +74,7 @@ def chain(kind, length):
         first = f"!t0 = {F}\n#m0 = affine_map<(d) -> (d)>\n"
         body = f"%j = affine.apply #m{length}(%i)\n" + store("%j", type=f"!t{length}")
         return function(loop(body), before=first + aliases)
-    link = (_MEMREF_LINKS | _INDEX_LINKS)[kind]
-    links = "".join(f"%l{k + 1} = {link.format(last=f'%l{k}')}\n" for k in range(length))
+    links = _links((_MEMREF_LINKS | _INDEX_LINKS)[kind], length)
     if kind in _INDEX_LINKS:
         return function(loop(links + store(f"%l{length}"), variable="%l0"), "%c: i1")
     return function(links + loop(store("%i", f"%l{length}", _STRIDED)), f"%c: i1, %l0: {_STRIDED}")
