@@ -11,6 +11,7 @@ from typing import Any
 
 from polyaffine.precision.results import LoopRow, Omission, Place, QueryRow
 from polyaffine.precision.scores import Comparison, Score, grade
+from polyaffine.report.verdicts import JSON_FORMAT
 
 _QUERY_COLUMNS = (
     "suite", "file", "function", "source_line", "source_column", "source_text", "sink_line",
@@ -22,7 +23,7 @@ _REPLY_COLUMNS = ("answer", "distances", "grade", "grade_against_exact", "second
 def precision_json(comparison: Comparison) -> str:
     suites = comparison.suites
     document = {
-        "format": 1,
+        "format": JSON_FORMAT,
         "tests": _scores(comparison.scores()),
         "suites": {suite.name: {"tests": _scores(comparison.scores(suite))} for suite in suites},
         "omissions": list(map(_omission, comparison.omissions)),

@@ -179,6 +179,16 @@ def test_a_file_without_loops_says_so(page, tmp_path):
     assert page.one("#detail").text == "There are no loops."
 
 
+def test_a_frame_that_loads_hidden_is_whole_once_shown(page):
+    frame = pa.analyze("// padding\n" * 200 + SHIFT.read_text())._repr_html_()
+    page.file.write_text(f"<!DOCTYPE html><meta charset=utf-8><p hidden>{frame}</p>", "utf-8")
+    page.driver.get(page.file.as_uri())
+    page.driver.execute_script("document.querySelector('p').hidden = false")
+    page.driver.switch_to.frame(0)
+    WebDriverWait(page.driver, 10).until(lambda _: page.all(".row.chosen"))
+    assert page.one(".pipeline > svg").size["width"] > 100
+
+
 def test_notebooks_draw_a_loop_and_its_schedule(page):
     loop = pa.analyze(GEMM).loops[2]
     page.notebook(loop)

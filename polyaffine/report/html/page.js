@@ -103,10 +103,12 @@ function showAnalysis(data) {
     choose(addressed(entries));
   });
   filter("all");
+  // A notebook may load its frames while they are hidden, when nothing has a size or can scroll.
+  if (!detail.clientWidth) addEventListener("resize", () => choose(listing.chosen), { once: true });
 }
 
 function showSchedule({ name, pipeline }) {
-  const figure = pipelineFigure(pipeline, Math.max(innerWidth, 480) - 56, () => {});
+  const figure = pipelineFigure(pipeline, innerWidth - 56, () => {});
   document.body.append(
     html("article", { id: "detail" }, html("h2", {}, html("code", {}, name)), figure),
   );

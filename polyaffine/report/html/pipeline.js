@@ -1,6 +1,6 @@
 // Draws overlapping iterations against cycles, with one trip round the critical cycle.
 
-const CHART = { left: 44, top: 24, lane: 17, gap: 12, mostIterations: 6 };
+const CHART = { left: 44, top: 24, lane: 17, gap: 12, mostIterations: 6, leastWidth: 400 };
 
 /** Gives each op the first lane in which it overlaps no other. Critical ops choose first. */
 function packedOps(pipeline, scale) {
@@ -53,7 +53,7 @@ function pipelineChart(pipeline, width, reveal) {
   const iterations = Math.min(CHART.mostIterations, Math.max(3, stages + 1, distance + 1));
   const length = Math.max(...pipeline.ops.map(([, , start, latency]) => start + (latency || 1)));
   const cycles = length + (iterations - 1) * ii;
-  const scale = Math.min(44, (width - CHART.left - 14) / cycles);
+  const scale = Math.min(44, (Math.max(width, CHART.leastWidth) - CHART.left - 14) / cycles);
   const { ops, height } = packedOps(pipeline, scale);
   const x = (time) => CHART.left + time * scale;
   const y = (iteration) => CHART.top + iteration * height;
