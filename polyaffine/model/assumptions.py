@@ -24,7 +24,7 @@ LONGEST_ASSUMPTION = 500
 
 _WORD = re.compile(
     r"dim\(\s*%?(?P<memref>[\w$.-]+)\s*,\s*(?P<axis>\d+)\s*\)"
-    r"|%(?P<value>[\w$.#]+)|(?P<word>[A-Za-z_][\w$.]*)|(?P<equals>(?<![<>=!])=(?!=))|&&|\|\|"
+    r"|%(?P<value>[\w$.#]+)|(?P<word>[^\W\d][\w$.]*)|(?P<equals>(?<![<>=!])=(?!=))|&&|\|\|"
 )
 _ABSOLUTE = re.compile(r"\|([^|]+)\|")
 _SPELLINGS = {"and": "and", "or": "or", "not": "not", "mod": "%", "&&": " and ", "||": " or "}

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Sequence
+from unicodedata import normalize
 
 import islpy as isl
 
@@ -25,7 +26,8 @@ _ISL_WORDS = frozenset({
 
 def identifier(name: str, taken: Collection[str] = ()) -> str:
     """Return `name` as an isl identifier that is none of `taken`."""
-    words = re.findall(r"[A-Za-z0-9_]+", name.replace("*", " times "))
+    plain = normalize("NFKD", name).encode("ascii", "ignore").decode()
+    words = re.findall(r"[A-Za-z0-9_]+", plain.replace("*", " times "))
     base = "_".join(words) or "v"
     base = "v" + base if base[0].isdigit() else base
     while base.lower() in _ISL_WORDS or base in taken:
