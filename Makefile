@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-BENCHMARKS := precision performance scheduling deallocs page
+BENCHMARKS := corpus precision performance scheduling deallocs page
 
 .PHONY: help run test lint format bench fuzz clean
 

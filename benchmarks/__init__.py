@@ -19,12 +19,12 @@ def machine():
 
 
 def publish(page, sections):
-    """Print each section, and put it between its `<!-- NAME -->` and `<!-- end -->` in `page`."""
+    """Put each section between its `<!-- NAME -->` and `<!-- end -->` in `page`."""
     path = ROOT / "docs" / page
     text = path.read_text("utf-8")
     for name, section in sections.items():
-        print(f"{name}:\n{section}\n")
         before, marker, rest = text.partition(f"<!-- {name} -->\n")
         assert marker, f"{page} has no place for '{name}'"
         text = f"{before}{marker}{section}\n{rest[rest.index('<!-- end -->') :]}"
     path.write_text(text, "utf-8")
+    print(f"Rewrote {', '.join(sections)} in docs/{page}")

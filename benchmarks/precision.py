@@ -9,11 +9,10 @@ exact test has a false dependence, or if any test but MLIR's is unsound.
 
 import argparse
 import os
-import platform
-import re
 import sys
 from collections import Counter
 
+from benchmarks import machine, markdown, publish
 from polyaffine.precision.harness import compare
 from polyaffine.precision.scores import Comparison
 from polyaffine.report.precision import score_table, summary, tally_table
@@ -21,14 +20,8 @@ from polyaffine.report.precision_plot import precision_plot
 from tests.support.enumeration import check_nest
 from tests.support.tools import ROOT, SHARED
 
-PAGE, PLOT = ROOT / "docs" / "precision.md", ROOT / "docs" / "precision.svg"
+PLOT = ROOT / "docs" / "precision.svg"
 POLYBENCH = SHARED / "corpus" / "polybench"
-
-
-def markdown(rows: list[list[str]]) -> str:
-    heading, *body = rows
-    rule = ["---", *["---:"] * (len(heading) - 1)]
-    return "\n".join(f"| {' | '.join(row)} |" for row in (heading, rule, *body))
 
 
 def section(comparison: Comparison, seconds: float) -> str:
@@ -79,20 +72,10 @@ def main() -> int:
     sections["enumeration"] = enumeration(arguments.nests)
     print(sections["enumeration"])
     if not arguments.no_write:
-        write(sections, Comparison(comparison.tests, plotted))
+        sections["machine"] = f"Tests' times are by the clock, with {machine()}."
+        publish("precision.md", sections)
+        PLOT.write_bytes(precision_plot(Comparison(comparison.tests, plotted)))
     return int(not is_right)
-
-
-def write(sections: dict[str, str], comparison: Comparison) -> None:
-    """Replace what stands between each `<!-- NAME -->` and the next `<!-- end -->`."""
-    machine = f"{os.cpu_count()} {platform.machine()} cores and Python {platform.python_version()}"
-    load = os.getloadavg()[-1]
-    timing = f"Tests' times are by the clock, with {machine}, at a load average of {load:.1f}."
-    page = PAGE.read_text("utf-8")
-    for name, text in (sections | {"machine": timing}).items():
-        page = re.sub(f"(?s)(<!-- {name} -->\n).*?(<!-- end -->)", rf"\g<1>{text}\n\2", page)
-    PAGE.write_text(page, "utf-8")
-    PLOT.write_bytes(precision_plot(comparison))
 
 
 if __name__ == "__main__":

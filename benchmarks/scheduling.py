@@ -1,6 +1,6 @@
 """Schedules every innermost loop of the corpus, with the heuristic and with CP-SAT.
 
-    python benchmarks/scheduling.py [--machine FILE.toml] [--time-limit SECONDS]
+    python -m benchmarks.scheduling [--machine FILE.toml] [--time-limit SECONDS]
 
 The heuristic's II counts as optimal only where the exact solver proves the same II. Times are CPU
 time for one call of the scheduler: building the problem, solving it, verifying and explaining.
@@ -9,11 +9,11 @@ The first row also computes the loop's dependences, which the graph remembers fo
 
 import argparse
 import statistics
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks import machine, markdown, publish
 from polyaffine.dependence.graph import Graph
 from polyaffine.ir.reader import parse
 from polyaffine.ir.source import Error
@@ -22,8 +22,9 @@ from polyaffine.model.program import Program
 from polyaffine.schedule.loops import is_innermost, schedule_loop
 from polyaffine.schedule.machine import Machine
 from polyaffine.schedule.solve import TIME_LIMIT
+from tests.support.tools import SHARED
 
-CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus"
+CORPUS = SHARED / "corpus"
 RUNS = {"dependences and heuristic": False, "heuristic": False, "exact": True}
 
 
@@ -57,13 +58,18 @@ def main() -> None:
         counts.append((best.optimal and heuristic.ii == best.ii, heuristic.optimal, best.optimal))
         if not counts[-1][0]:
             print(f"{loop.op.location}: II {heuristic.ii}, exact {best.ii}, proved: {best.optimal}")
-    if not counts:
-        sys.exit(f"no loops under {arguments.corpus}")
-    claims = ("heuristic II is optimal", "heuristic proves it", "--exact proves the optimum")
+    if counts:
+        publish("pipelining.md", {"figures": figures(counts, milliseconds)})
+
+
+def figures(counts: list[tuple[bool, ...]], milliseconds: dict[str, list[float]]) -> str:
+    claims = ("The heuristic's II is optimal", "It proves that itself", "`--exact` proves it")
+    rows = [[f"Over {len(counts):,} loops", "Result"]]
     for claim, column in zip(claims, zip(*counts, strict=True), strict=True):
-        print(f"{claim:<28}{sum(column):>6} of {len(column)} ({sum(column) / len(column):.2%})")
+        rows.append([claim, f"{sum(column):,} ({sum(column) / len(column):.1%})"])
     for name, times in milliseconds.items():
-        print(f"{name:<28}median {statistics.median(times):.2f} ms, longest {max(times):.0f} ms")
+        rows.append([f"Median time, {name}", f"{statistics.median(times):.2f} ms"])
+    return f"{markdown(rows)}\n\nTimes are CPU time, with {machine()}."
 
 
 if __name__ == "__main__":

@@ -68,10 +68,6 @@ class Editor:
         if text := text.rstrip("\n"):
             self._edits.append(_Edit(op.start, op.start, self._fitted(text + "\n", op.start)))
 
-    def insert_after(self, op: Op, text: str) -> None:
-        if text := text.rstrip("\n"):
-            self._edits.append(_Edit(op.end, op.end, self._fitted("\n" + text, op.start)))
-
     def rename(self, value: Value, name: str) -> None:
         """Make every use of `value` in the text that stays a use of `name`."""
         self._renamed[value] = name

@@ -82,11 +82,6 @@ class OpSpec(NamedTuple):
     #: The symbols that its body defines are looked up in it.
     symbol_table: bool = False
 
-    @property
-    def is_segmented(self) -> bool:
-        """Whether more than one operand group is variadic."""
-        return grouping(self.operands).variadic > 1
-
 
 class Grouping(NamedTuple):
     """What follows from the names of an op's operand groups."""

@@ -27,7 +27,7 @@ def test_inserted_text_takes_the_layout_of_its_place(end):
     editor.insert_before(mul, "my.first {\n  my.inner\n}")
     editor.insert_before(mul, "my.second")
     editor.erase(mul)
-    editor.insert_after(mul, "my.third")
+    editor.insert_before(use, "my.third")
     editor.replace(use, "my.a\nmy.b")
     lines = TEXT.splitlines()
     lines[2:4] = ["\tmy.first {", "\t  my.inner", "\t}", "\tmy.second", "\tmy.third", "\tmy.a"]
@@ -76,7 +76,7 @@ def test_every_standard_op_can_be_cloned_with_other_attributes():
             and not op.spec.terminator
             and not op.name.endswith(plain)
         ):
-            editor.insert_after(op, editor.clone(op, {}, drop=["tag"], add={"my.copy": "1"}))
+            editor.insert_before(op, editor.clone(op, {}, drop=["tag"], add={"my.copy": "1"}))
             cloned += 1
     result = editor.finish()
     assert str(mlir_opt(result, "--mlir-print-op-generic")).count("my.copy = 1") == cloned

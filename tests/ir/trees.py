@@ -7,6 +7,7 @@ from pathlib import Path
 from polyaffine.ir.affine import AffineMap, IntegerSet, Variable
 from polyaffine.ir.nodes import Verbatim
 from polyaffine.ir.reader import parse
+from polyaffine.ir.spec import grouping
 from polyaffine.ir.types import UNKNOWN, Type
 
 STANDARD_OPS = Path(__file__).with_name("standard_ops.mlir")
@@ -74,7 +75,7 @@ def assert_same(ours, theirs, *, generic=False):
         ] == list(b.successors), a
         # Of an op's own attributes, we hold those that its entry in the table declares.
         names = set(a.attributes) | set(a.spec.attributes if generic else b.attributes)
-        if a.spec and a.spec.is_segmented:
+        if a.spec and grouping(a.spec.operands).variadic > 1:
             assert a.segment_sizes() == b.segment_sizes(), a
         for name in names:
             if not (generic and _is_default(a, name)):
