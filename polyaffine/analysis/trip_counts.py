@@ -16,7 +16,7 @@ from polyaffine.model.systems import System
 from polyaffine.model.terms import Atom, Condition, Form, all_of, at_least, atoms_behind
 
 #: Operators and operands in one term of a bound, which sympy handles by recursion.
-_LONGEST_FORMULA = 64
+_LONGEST_FORMULA = 32
 #: Python refuses to print a number that is much longer.
 _MOST_BITS = 10_000
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import islpy as isl
 
+from polyaffine.model.budget import OverBudget
 from polyaffine.model.terms import Atom, Condition, Form, at_least, equal
 
 _SET = isl.dim_type.set
+#: isl looks through nested divisions in exponential time, and counts no operations as it does.
+_DEEPEST_QUOTIENT = 16
 
 
 class Polyhedra:
@@ -104,6 +107,8 @@ class Polyhedra:
 
     def projected(self, kept: int) -> isl.Set:
         """Return the values that the first `kept` atoms take."""
+        if _quotient_depth(self._columns) > _DEEPEST_QUOTIENT:
+            raise OverBudget(f"the question nests more than {_DEEPEST_QUOTIENT} divisions")
         union = isl.Set.empty(isl.Space.set_alloc(isl.DEFAULT_CONTEXT, 0, kept))
         for piece in self.pieces:
             union = union.union(piece.project_out(_SET, kept, len(self._columns) - kept).to_set())
@@ -114,3 +119,13 @@ def isl_value(number: int) -> isl.Val:
     if -(2**62) < number < 2**62:
         return isl.Val.int_from_si(isl.DEFAULT_CONTEXT, number)
     return isl.Val.read_from_str(isl.DEFAULT_CONTEXT, str(number))
+
+
+def _quotient_depth(atoms: Iterable[Atom]) -> int:
+    """Return the length of the longest chain of quotients, each computed from the one before."""
+    depths: dict[Atom, int] = {}
+    for atom in sorted(atoms, key=lambda atom: atom.number):
+        below = (depths.get(part, 0) for form in atom.operands for part, _ in form.terms)
+        own = (k for form in atom.facts.forms() for part, k in form.terms if part is atom)
+        depths[atom] = max(below, default=0) + any(abs(factor) > 1 for factor in own)
+    return max(depths.values(), default=0)

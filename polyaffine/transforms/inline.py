@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from polyaffine.ir import limits
 from polyaffine.ir.edit import Editor
 from polyaffine.ir.module import Module
 from polyaffine.ir.nodes import Op
@@ -22,6 +23,8 @@ from polyaffine.transforms.inlining.sites import Site, copied_ops, dependents, p
 
 #: A call stays if its copy would have more ops than this, and than the whole input has.
 MAX_INLINED_OPS = 5000
+#: The most regions that a copy is wrapped in.
+_WRAPPERS = 2
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,16 @@ def _why_no_body(call: Op) -> str:
     return "this module has no func.func with its body"
 
 
+def _why_too_deep(call: Op, function: Op) -> str | None:
+    def depth(op: Op) -> int:
+        return sum(1 for _ in op.ancestors())
+
+    inside = max(map(depth, function.walk())) - depth(function)
+    if depth(call) + inside + _WRAPPERS <= limits.REGION_DEPTH:
+        return None
+    return f"its copy would nest deeper than the limit of {limits.REGION_DEPTH} regions"
+
+
 class _Round:
     """Chooses calls whose inlining does not bear on one another."""
 
@@ -85,7 +98,8 @@ class _Round:
         for call in sorted(functions, key=lambda call: callees.sizes[functions[call]]):
             function = functions[call]
             if self._lineages[call].wanted and not self._must_wait(call, function):
-                outcome = callees.obstacle(function) or place(call, function)
+                obstacle = callees.obstacle(function) or _why_too_deep(call, function)
+                outcome = obstacle or place(call, function)
                 if isinstance(outcome, Site):
                     self._choose(outcome)
                 else:

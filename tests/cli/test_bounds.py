@@ -50,11 +50,23 @@ def test_nest_past_the_depth_limit_is_refused(path, capfd, command, depth):
     assert re.search(r":\d+:\d+: error: .* limit of 100", capfd.readouterr().err)
 
 
+def test_inlining_stops_short_of_the_depth_limit():
+    opened, closed = "scf.if %c {" * 60, "}" * 60
+    module = pa.inline(f"""
+      func.func @g(%c: i1) {{ {opened} {closed} return }}
+      func.func @f(%c: i1) {{ {opened} func.call @g(%c) : (i1) -> () {closed} return }}""")
+    (remark,) = module.remarks
+    assert "deeper than the limit" in remark.message and "call @g" in str(module)
+
+
 @pytest.mark.parametrize("kind", extremes.CHAINS)
 def test_long_chain_is_followed_or_given_up(path, kind):
     path.write_text(extremes.chain(kind, 10_000))
     # After 64 doublings every index is 0, so that loop must not be called parallel.
-    allowed = {"doublings": ("privatizable", "serial", "unknown"), "memref selects": ("parallel", "unknown")}
+    allowed = {
+        "doublings": ("privatizable", "serial", "unknown"),
+        "memref selects": ("parallel", "unknown"),
+    }
     assert verdicts(path)[0] in allowed.get(kind, ("parallel",))
 
 
