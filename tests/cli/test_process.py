@@ -139,7 +139,7 @@ EVERY_BUDGET = """
 import polyaffine as pa
 from tests.support.extremes import subset_sum
 
-for budget in range(1500, 3500, 100):
+for budget in range(2000, 8000, 200):
     print(pa.analyze(subset_sum(5), budget=budget).loops[0].verdict)
 """
 
