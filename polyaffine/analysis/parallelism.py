@@ -20,6 +20,7 @@ from polyaffine.dependence.graph import Graph, by_buffer, distinct, ordered_pair
 from polyaffine.dependence.witnesses import Witness, carried_witness
 from polyaffine.ir.loops import Carried, carried_values
 from polyaffine.ir.nodes import Op
+from polyaffine.memory.origins import is_unchanged
 from polyaffine.model.budget import OverBudget
 from polyaffine.model.nests import Access, Loop
 from polyaffine.model.systems import System
@@ -130,7 +131,7 @@ class _Question:
         """Return one of the `iter_args` that ties the iterations together and is no reduction."""
         graph, loop = self._graph, self._loop
         for carried in carried_values(loop.op):
-            if carried.yielded in (carried.argument, carried.initial):
+            if is_unchanged(carried):
                 continue
             if reduction := carried_reduction(carried, loop.op):
                 self._reductions.append(reduction)

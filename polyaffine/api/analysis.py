@@ -41,7 +41,7 @@ class Analysis:
 
     @property
     def warnings(self) -> list[Diagnostic]:
-        """One for each `prange` loop that is serial."""
+        """One for each `prange` loop that is serial, or whose iterations share an array element."""
         return _warnings(self.loops)
 
     def report(self, loops: Iterable[Loop] | None = None) -> Report:
@@ -72,11 +72,17 @@ class Analysis:
 
 
 def _warnings(loops: Iterable[Loop]) -> list[Diagnostic]:
-    return [
-        loop.op.diagnostic("warning", f"this prange loop is serial: {loop.reason}")
-        for loop in loops
-        if "polyaffine.prange" in loop.op.attributes and loop.verdict == "serial"
-    ]
+    marked = (loop for loop in loops if "polyaffine.prange" in loop.op.attributes)
+    return [loop.op.diagnostic("warning", race) for loop in marked if (race := _race(loop))]
+
+
+def _race(loop: Loop) -> str:
+    """Return why `prange`, which copies and reduces scalars but no array, is wrong for `loop`."""
+    if loop.verdict == "serial":
+        condition = f"; it is parallel when {loop.parallel_when}" if loop.parallel_when else ""
+        return f"this prange loop is serial: {loop.reason}{condition}"
+    shares_array = loop.private or any(not each.carried for each in loop._decision.reductions)
+    return f"this prange loop races on an array: {loop.reason}" if shares_array else ""
 
 
 def options_of(may_alias: bool, assume: str | Iterable[str], budget: int) -> Options:

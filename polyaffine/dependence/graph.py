@@ -17,7 +17,7 @@ from polyaffine.model.budget import OverBudget
 from polyaffine.model.nests import Access, Function, Loop, common_depth
 from polyaffine.model.program import Program
 from polyaffine.model.systems import System
-from polyaffine.model.terms import TRUE, Atom, at_least
+from polyaffine.model.terms import TRUE, Atom, all_of, at_least
 
 #: Past the depth of any loop.
 ANY_DEPTH = 1 << 30
@@ -61,9 +61,14 @@ def distinct(accesses: Iterable[Access]) -> list[Access]:
     return list(firsts.values())
 
 
-def _may_be_different_calls(a: Access, b: Access) -> bool:
-    """Return whether an unknown in both accesses may have a different value in each."""
-    return a.is_repeated and b.is_repeated and a.is_vague and b.is_vague
+def _may_span_calls(a: Access, b: Access, depth: int) -> bool:
+    """Return whether two runs of one callee may meet in a way that a single run cannot.
+
+    They have their own iterations of the callee's loops, and their own values of its unknowns.
+    """
+    if depth not in a.call_depths or depth not in b.call_depths:
+        return False
+    return depth < common_depth(a, b) or (a.is_vague and b.is_vague)
 
 
 class Graph:
@@ -101,28 +106,22 @@ class Graph:
             return None
         if not function.buffers.may_alias(source.buffer, sink.buffer):
             return None
-        if not is_carried and _may_be_different_calls(source, sink):
-            return self._unresolved(function, source, sink, depth, "a callee runs more than once")
+        twins = self.twins(depth)
+        if _may_span_calls(source, sink, depth):
+            anything, reason = System(TRUE, self.operations), "a callee runs more than once"
+            return Dependence(source, sink, twins, function, anything, reason)
         if source.buffer is sink.buffer and self._are_plainly_apart(
             source, sink, depth, is_carried
         ):
             return None
-        twins = self.twins(depth)
         try:
             system = conflict(source, sink, twins, function, self.operations)
             return None if system.is_empty() else Dependence(source, sink, twins, function, system)
         except OverBudget as failure:
-            return self._unresolved(function, source, sink, depth, str(failure))
-
-    def _unresolved(
-        self, function: Function, source: Access, sink: Access, depth: int, reason: str
-    ) -> Dependence:
-        """Return the dependence that holds every pair of instances that are in order."""
-        twins, later = self.twins(depth), TRUE
-        if depth < common_depth(source, sink):
-            carrier = source.scope.dimensions[depth].atom.form
-            later = at_least(twins.form(carrier), carrier + 1)
-        return Dependence(source, sink, twins, function, System(later, self.operations), reason)
+            variables = [d.atom.form for d in source.scope.dimensions[depth : depth + is_carried]]
+            later = all_of(at_least(twins.form(variable), variable + 1) for variable in variables)
+            in_order = System(later, self.operations)
+            return Dependence(source, sink, twins, function, in_order, str(failure))
 
     def _are_plainly_apart(self, a: Access, b: Access, depth: int, is_carried: bool) -> bool:
         if self._use_shortcuts and is_carried and shortcuts.stay_apart((a, b), depth):

@@ -58,7 +58,6 @@ def _commonest_fixed_factor(form: Form, twins: Twins) -> Atom | None:
     counts = Counter(
         factor
         for atom, _ in form.terms
-        if atom.level > twins.shared
         for factor in dict.fromkeys(_factors(atom, twins))
         if factor.level <= twins.shared
     )

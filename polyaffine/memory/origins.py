@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from polyaffine.ir.loops import SEQUENTIAL_LOOPS, carried_values
+from polyaffine.ir.loops import SEQUENTIAL_LOOPS, Carried, carried_values
 from polyaffine.ir.nodes import Block, Op, Value
-from polyaffine.ir.table import OpTable
+from polyaffine.ir.table import STANDARD, OpTable
 from polyaffine.memory.effects import called_body, declaration
 
 #: Ops that run one of their regions once, and whose results are what that region yields.
@@ -120,3 +120,22 @@ def leaves(
         seen.update(unseen)
         pending.extend(reversed(unseen))
     return found
+
+
+def sole_source(value: Value) -> Value | None:
+    """Return the one value from outside its owner that the choice `value` always is, if any."""
+    owner = value.owner
+
+    def ends_search(other: Value) -> bool:
+        is_cast = other.op is not None and other.op.name == "memref.cast"
+        is_inside = other.owner is owner or owner.defines_inside(other)
+        return not (is_inside and (is_cast or origin(other, STANDARD).kind == "choice"))
+
+    source, *others = leaves(value, STANDARD, ends_search) or [value]
+    is_outside = source.owner is not owner and not owner.defines_inside(source)
+    return source if is_outside and not others else None
+
+
+def is_unchanged(carried: Carried) -> bool:
+    """Return whether every iteration receives the initial value, and the loop returns it."""
+    return sole_source(carried.argument) is carried.initial

@@ -225,15 +225,26 @@ class Algebra:
         """Return the remainder that goes with `floordiv`, which has the sign of `b`."""
         remainder = a - self.product(b, self.floordiv(a, b))
         divisor = b.value
-        if divisor is None or divisor <= 0 or remainder.is_within(0, divisor - 1):
+        if divisor is None or divisor <= 0:
+            return remainder
+        return self._remainder(remainder, f"(({a}) mod {divisor})", 0, divisor - 1)
+
+    def signed(self, form: Form, width: int) -> Form:
+        """Return the signed number of `width` bits that equals `form` modulo `2**width`."""
+        half = 1 << width - 1
+        remainder = form - self.floordiv(form + half, constant(2 * half)) * (2 * half)
+        return self._remainder(remainder, f"i{width}({form})", -half, half - 1)
+
+    def _remainder(self, remainder: Form, name: str, low: int, high: int) -> Form:
+        if remainder.is_within(low, high):
             return remainder
         # An atom of its own keeps the range, which the difference of two atoms loses.
         return self._derived(
             "affine",
             ("mod", remainder),
-            f"(({a}) mod {divisor})",
+            name,
             [remainder],
-            (0, divisor - 1),
+            (low, high),
             lambda x: equal(x, remainder),
             lambda x: x,
         ).form

@@ -52,11 +52,12 @@ class Expansions:
         else:
             self._sizes[function] = sum(1 for _ in function.walk())
 
-    def find(self, key: Hashable, position: int) -> Expansion | None:
+    def find(self, key: Hashable, position: int, depth: int) -> Expansion | None:
         """Return an equal call, whose accesses then stand for this one's too."""
         earlier = self._known.get(key)
         for access in earlier.accesses if earlier else ():
             access.last = position
+            access.call_depths |= {depth}
         return earlier
 
     def remember(self, key: Hashable, call: Op, expansion: Expansion, *, is_fresh: bool) -> None:

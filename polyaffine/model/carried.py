@@ -5,6 +5,7 @@ from __future__ import annotations
 from polyaffine.ir.loops import SEQUENTIAL_LOOPS, Carried, carried_values
 from polyaffine.ir.nodes import Op, Value
 from polyaffine.memory.effects import has_handle
+from polyaffine.memory.origins import is_unchanged, sole_source
 from polyaffine.model.bounds import dimensions
 from polyaffine.model.frames import Frame
 from polyaffine.model.integers import arith_name, evaluate
@@ -27,7 +28,7 @@ def bind_carried(
             if step is not None:
                 total = frame.form(carried.initial) + algebra.product(step, count(algebra))
                 frame.bind(value, frame.bits.wrap(total, value.type.width))
-            elif carried.yielded is carried.argument:
+            elif is_unchanged(carried):
                 frame.bind(value, frame.scalar(carried.initial))
         elif has_handle(value):
             turns = _turns(carried, every) if dimension.is_counted else []
@@ -51,16 +52,11 @@ def _turns(carried: Carried, every: list[Carried]) -> list[Value]:
 
 
 def _unchanged_source(value: Value) -> Value:
-    """Return the value that `value` is, through casts and inner loops that pass it on."""
+    """Return the value that `value` is, through casts and through ops that only pass it on."""
     seen = set()
     while (op := value.op) and value not in seen:
         seen.add(value)
-        if op.name == "memref.cast":
-            value = op.operands[0]
-        elif op.name in SEQUENTIAL_LOOPS:
-            inner = carried_values(op)[value.index]
-            if _unchanged_source(inner.yielded) is inner.argument:
-                value = inner.initial
+        value = op.operands[0] if op.name == "memref.cast" else sole_source(value) or value
     return value
 
 

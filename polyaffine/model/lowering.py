@@ -194,7 +194,7 @@ class _Lowering:
             return
         frame = calls.bind_arguments(call, function, caller, self._memrefs)
         key = calls.signature(function, frame, scope)
-        if earlier := expansions.find(key, len(accesses)):
+        if earlier := expansions.find(key, len(accesses), len(scope.dimensions)):
             calls.bind_returned(call, function, caller, earlier.frame, self._memrefs)
             return
         first, novelties = len(accesses), self._novelties()

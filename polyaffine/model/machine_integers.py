@@ -32,9 +32,9 @@ class MachineIntegers:
             (atom, (k + half) % (2 * half) - half) for atom, k in residue.terms if k % (2 * half)
         )
         residue = Form(terms, residue.constant)
-        shifted = self._algebra.mod(residue + half, constant(2 * half))
-        self._unwrapped[shifted, width] = residue + half
-        return shifted - half
+        wrapped = self._algebra.signed(residue, width)
+        self._unwrapped[wrapped, width] = residue
+        return wrapped
 
     def unsigned(self, form: Form, width: int) -> Form:
         """Return the unsigned reading of the bits that `form` is the signed reading of."""

@@ -8,7 +8,7 @@ from polyaffine.ir.loops import SEQUENTIAL_LOOPS
 from polyaffine.ir.nodes import Op, Value
 from polyaffine.memory.buffers import Buffer, Buffers
 from polyaffine.memory.layouts import is_overlapping, is_row_major, strided_layout
-from polyaffine.memory.origins import leaves, origin
+from polyaffine.memory.origins import leaves, origin, sole_source
 from polyaffine.model.frames import Frame
 from polyaffine.model.nests import Space
 from polyaffine.model.terms import ONE, ZERO, Condition, Form, constant
@@ -50,6 +50,8 @@ class Memrefs:
         kind, sources = origin(value, self._table)
         if kind == "view" and value.op and self._is_resolved(sources[0], frame):
             return self._view(value, value.op, self.of(sources[0], frame), frame)
+        if kind == "choice" and (source := sole_source(value)) and source in frame.views:
+            return frame.views[source]
         if kind in ("view", "choice"):
             return self._somewhere_in(value, frame, self._possible_buffers(value, frame))
         buffer = self._buffers.named_by(value, frame.calls or None)

@@ -119,7 +119,7 @@ class Access:
     """The effect of `op` on one buffer, reached through `calls`."""
 
     __slots__ = (
-        "bounds", "buffer", "calls", "cells", "condition", "instance", "kind", "last",
+        "bounds", "buffer", "call_depths", "calls", "cells", "condition", "instance", "kind", "last",
         "memref", "op", "position", "promises", "reason", "scope",
     )  # fmt: skip
 
@@ -147,6 +147,8 @@ class Access:
         self.bounds: tuple[tuple[Form, ...], tuple[Form, ...]] = ((), ())
         #: If it also stands for later runs of its callee: the position that follows the last one.
         self.last = 0
+        #: The loop depths at which those calls stand.
+        self.call_depths: frozenset[int] = frozenset()
         #: For an unknown effect, why it is not known and what would help.
         self.reason = ""
 

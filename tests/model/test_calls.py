@@ -110,6 +110,17 @@ def test_equal_calls_keep_the_dependences_between_them():
     assert sorted(d.kind for d in only.dependences) == ["anti", "flow", "output"]
 
 
+def test_equal_calls_do_not_share_the_order_of_their_loops():
+    body = f"""affine.for %j = 0 to 4 {{
+                 %x = affine.load %A[%j + 1] : {F}
+                 affine.store %x, %A[%j] : {F}
+               }}"""
+    call = f"func.call @g0(%A, %i) : {TYPE}\n"
+    before = callee("g0", body) + callee("twice", call * 2)
+    (only,) = loops(loop(f"func.call @twice(%A, %i) : {TYPE}", "%c1"), before=before)
+    assert "flow" in [d.kind for d in only.dependences]
+
+
 def test_callee_allocates_afresh_for_each_call():
     before = callee(
         "work", f"%t = memref.alloc(%i) : {F}\n{bump('%i', '%t')}\nmemref.dealloc %t : {F}"

@@ -14,6 +14,7 @@ from polyaffine.dependence.graph import Graph
 from polyaffine.dependence.witnesses import Witness, carried_witness
 from polyaffine.ir.loops import SEQUENTIAL_LOOPS, Carried, carried_values
 from polyaffine.ir.nodes import Op
+from polyaffine.memory.origins import is_unchanged
 from polyaffine.model.budget import OverBudget
 from polyaffine.model.nests import Dimension, Loop
 from polyaffine.model.terms import FALSE, TRUE, Condition, Form, at_least, equal
@@ -120,7 +121,7 @@ def require_known_effects(graph: Graph, loop: Loop) -> None:
 def changing_values(loop: Op) -> list[Carried]:
     """Return the `iter_args` that are used, and do not stay the same throughout `loop`."""
     used = (c for c in carried_values(loop) if c.argument.users or c.result.users)
-    return [c for c in used if c.yielded not in (c.argument, c.initial)]
+    return [c for c in used if not is_unchanged(c)]
 
 
 def require_no_carried_values(loops: Iterable[Loop]) -> None:

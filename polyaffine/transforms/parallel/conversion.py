@@ -8,6 +8,7 @@ from polyaffine.analysis.parallelism import Decision
 from polyaffine.ir.loops import Carried, carried_values
 from polyaffine.ir.nodes import Op, Value
 from polyaffine.ir.validity import affine_operands
+from polyaffine.memory.origins import is_unchanged
 from polyaffine.model.nests import Loop
 from polyaffine.transforms.parallel.code import INDENT, Code, Names, Obstacle, Original
 from polyaffine.transforms.parallel.demotion import demotions
@@ -44,7 +45,7 @@ class Conversion:
         reductions = decision.reductions
         for carried in carried_values(op):
             found = next((r for r in reductions if r.carried == carried), None)
-            if carried.yielded in (carried.argument, carried.initial):
+            if is_unchanged(carried):
                 self._bypass(carried)
             elif found:
                 self._reductions.append(CarriedReduction(op, found, carried, self._name(carried)))
