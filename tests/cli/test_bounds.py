@@ -96,6 +96,12 @@ def test_numbers_too_long_for_python_to_print_go_through_every_command(path):
         fuzzing.check(command, path)
 
 
+def test_bound_that_fits_no_index_is_not_parallelized():
+    text = function(f"affine.for %i = -{10**30} to 8 {{ affine.store %v, %A[%i] : {F} }}")
+    (remark,) = pa.parallelize(text).remarks
+    assert "does not fit an index" in remark.message
+
+
 def tokens(text):
     return tokenize(text).texts
 

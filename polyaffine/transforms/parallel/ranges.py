@@ -96,6 +96,10 @@ class Range:
         step = loop.attributes["step"] if is_affine else constant_of(loop.operands[2])
         if isinstance(step, int) and step <= 0:
             raise Obstacle(f"its step is {step}, and a parallel loop needs a positive one")
+        if is_affine:
+            ends = (end for bound in self._affine_bounds() for end in bound.map.results)
+            if any(isinstance(n, int) and not -(2**63) <= n < 2**63 for n in (step, *ends)):
+                raise Obstacle("its step or a bound does not fit an index")
         if not self._type.is_integral:
             raise Obstacle(f"the type of {self.variable.label} is not known to be an integer")
 
