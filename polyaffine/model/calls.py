@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from polyaffine.ir.nodes import Op
+from polyaffine.memory.buffers import Buffer
 from polyaffine.memory.effects import has_handle
 from polyaffine.model.control_flow import exits
 from polyaffine.model.frames import Frame
@@ -21,7 +22,7 @@ DEEPEST_EXPANSION = 200
 
 
 class Expansion(NamedTuple):
-    """A call that has been walked: the callee's frame, and the accesses that it made."""
+    """A call that has been walked: the callee's frame, and what an equal call would access."""
 
     frame: Frame
     accesses: list[Access]
@@ -34,6 +35,8 @@ class Expansions:
         self._ops = 0
         self._sizes: dict[Op, int] = {}
         self._known: dict[Hashable, Expansion] = {}
+        #: For each call that is being walked, the earlier accesses that have run again inside it.
+        self._reused: list[dict[Access, None]] = []
 
     def refusal(self, call: Op, function: Op, frame: Frame, scope: Scope) -> str:
         """Return why `call` cannot be expanded, or nothing if it can."""
@@ -46,7 +49,8 @@ class Expansions:
             return f"the calls that lead to @{name} expand to more than {MOST_EXPANDED_OPS} ops"
         return ""
 
-    def count(self, function: Op) -> None:
+    def enter(self, function: Op) -> None:
+        self._reused.append({})
         if function in self._sizes:
             self._ops += self._sizes[function]
         else:
@@ -58,7 +62,19 @@ class Expansions:
         for access in earlier.accesses if earlier else ():
             access.last = position
             access.call_depths |= {depth}
+            self._reused[-1][access] = None
         return earlier
+
+    def leave(self, frame: Frame, made: list[Access], given: set[Buffer]) -> Expansion:
+        """Return the call that ends, which `made` those accesses and was `given` those buffers."""
+        reused = self._reused.pop()
+        for outer in self._reused[-1:]:
+            outer.update(reused)
+        # Another run allocates afresh, so it repeats no access to this run's own buffers.
+        every = dict.fromkeys((*made, *reused))
+        return Expansion(
+            frame, [a for a in every if a.buffer.kind != "allocation" or a.buffer in given]
+        )
 
     def remember(self, key: Hashable, call: Op, expansion: Expansion, *, is_fresh: bool) -> None:
         """Keep `expansion` for equal calls. `is_fresh` says that it made an unknown or a buffer."""

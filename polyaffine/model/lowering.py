@@ -198,8 +198,9 @@ class _Lowering:
             calls.bind_returned(call, function, caller, earlier.frame, self._memrefs)
             return
         first, novelties = len(accesses), self._novelties()
-        expansions.count(function)
+        given = {view.buffer for views in frame.views.values() for view in views}
+        expansions.enter(function)
         yield self._region(function.regions[0], frame, scope)
         calls.bind_returned(call, function, caller, frame, self._memrefs)
-        expansion = calls.Expansion(frame, accesses[first:])
+        expansion = expansions.leave(frame, accesses[first:], given)
         expansions.remember(key, call, expansion, is_fresh=self._novelties() > novelties)

@@ -119,8 +119,8 @@ class Access:
     """The effect of `op` on one buffer, reached through `calls`."""
 
     __slots__ = (
-        "bounds", "buffer", "call_depths", "calls", "cells", "condition", "instance", "kind", "last",
-        "memref", "op", "position", "promises", "reason", "scope",
+        "bounds", "buffer", "call_depths", "calls", "cells", "condition", "instance", "kind",
+        "last", "memref", "op", "position", "promises", "reason", "scope",
     )  # fmt: skip
 
     def __init__(

@@ -121,6 +121,17 @@ def test_equal_calls_do_not_share_the_order_of_their_loops():
     assert "flow" in [d.kind for d in only.dependences]
 
 
+def test_equal_calls_are_followed_through_the_calls_that_they_share():
+    calls = (f"func.call @{name}(%A, %i) : {TYPE}" for name in ("g0", "g1", "g1"))
+    body = "{}\n{}\n%x = memref.load %A[%i] : memref<?xf32>\n{}".format(*calls)
+    own = f"%t = memref.alloc(%i) : {F}\n{store('%i', '%t')}"
+    before = callee("g0", f"%v = arith.constant 0.0 : f32\n{store('%i')}\n{own}")
+    before += callee("g1", f"func.call @g0(%A, %i) : {TYPE}") + callee("g2", body)
+    (only,) = loops(loop(f"func.call @g2(%A, %i) : {TYPE}"), before=before)
+    found = sorted((d.buffer, d.kind) for d in only.dependences)
+    assert found == [("%A", "anti"), ("%A", "flow"), ("%A", "output"), ("%t", "lifetime")]
+
+
 def test_callee_allocates_afresh_for_each_call():
     before = callee(
         "work", f"%t = memref.alloc(%i) : {F}\n{bump('%i', '%t')}\nmemref.dealloc %t : {F}"
