@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import gc
 import os
 import sys
@@ -27,8 +28,10 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Return 0 on success, and 1 on bad input or a refused request. Wrong usage exits with 2."""
-    # The op tree is many small objects that all stay alive, so frequent collection is wasted.
-    gc.set_threshold(500_000)
+    # The op tree is many small objects that all stay alive, so frequent collection is wasted,
+    # and so is the one that Python makes as it exits.
+    gc.set_threshold(1_500_000)
+    atexit.register(gc.freeze)
     try:
         try:
             arguments = _parse(list(sys.argv[1:] if argv is None else argv))
