@@ -288,3 +288,12 @@ def test_generated_programs_verify_and_compute_the_same():
     assert sum(len(functions(module)) < 4 for module in inlined) > 10
     runs = [Call(f"main{seed}", a, b) for seed in seeds for a, b in ((1, 4), (5, 2))]
     assert_same("".join(texts), "".join(map(str, inlined)), runs)
+
+
+def test_generic_form_with_locations_and_crlf():
+    text = "".join(numbered(text, k) for k, text in enumerate(INLINED.values()))
+    generic = mlir_opt(text, "--mlir-print-op-generic", "--mlir-print-debuginfo")
+    inlined = inline(parse(generic.replace("\n", "\r\n")))
+    assert not calls(inlined)
+    assert "\n" not in str(inlined).replace("\r\n", "")
+    assert mlir_opt(inlined) == mlir_opt(inline(parse(text)))

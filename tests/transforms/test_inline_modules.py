@@ -125,12 +125,3 @@ def test_the_syntax_of_2021_is_kept():
     inlined = inline(parse(NESTED.replace("func.func", "func").replace("func.call", "call")))
     assert {callee for _, callee in calls(inlined)} == {"ext"}
     assert "func." not in str(inlined)
-
-
-def test_generic_form_with_locations_and_crlf():
-    text = "".join(numbered(text, k) for k, text in enumerate(INLINED.values()))
-    generic = mlir_opt(text, "--mlir-print-op-generic", "--mlir-print-debuginfo")
-    inlined = inline(parse(generic.replace("\n", "\r\n")))
-    assert not calls(inlined)
-    assert "\n" not in str(inlined).replace("\r\n", "")
-    assert mlir_opt(inlined) == mlir_opt(inline(parse(text)))
