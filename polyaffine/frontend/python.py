@@ -53,7 +53,8 @@ def from_python(source: Callable[..., Any] | str, *, file: str | None = None) ->
         parts = [node, *getattr(node, "decorator_list", ())]
         if is_namesake and made.co_firstlineno in (python.place(part).line for part in parts):
             return _module(python, [scope])
-    raise Error(f"{made.co_name} is not at {python.file}:{made.co_firstlineno}; has it changed?")
+    place = f"{python.file}:{made.co_firstlineno}"
+    raise Error(f"the source of {made.co_name} is not at {place}; has it changed?")
 
 
 def _parse(text: str, file: str) -> tuple[PythonFile, ast.Module]:
