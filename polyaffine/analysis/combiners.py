@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from polyaffine.ir.dialects.arith import FLOAT_PREDICATES
 from polyaffine.ir.loops import SEQUENTIAL_LOOPS, carried_values
 from polyaffine.ir.nodes import Op, Value
 from polyaffine.model.integers import arith_name, predicate
@@ -13,9 +14,8 @@ _COMMUTATIVE = frozenset({
     "minimumf", "maximumf", "minnumf", "maxnumf",
 })  # fmt: skip
 _SUBTRACTIONS = {"subf": "addf", "subi": "addi"}
-_FLOAT_PREDICATES = {
-    2: "ogt", 3: "oge", 4: "olt", 5: "ole", 9: "ugt", 10: "uge", 11: "ult", 12: "ule",
-}  # fmt: skip
+#: The float predicates that say which operand is larger, by number.
+_FLOAT_ORDERS = {k: name for k, name in enumerate(FLOAT_PREDICATES) if name[1] in "gl"}
 _BRANCHES = ("scf.if", "affine.if")
 
 
@@ -107,9 +107,7 @@ def _comparison(select: Op, partial: set[Value]) -> tuple[str, bool] | None:
     if sum(arm in partial for arm in arms) != 1 or list(compare.operands) not in (arms, arms[::-1]):
         return None
     is_float = arith_name(compare) == "cmpf"
-    name = (
-        _FLOAT_PREDICATES.get(compare.attributes["predicate"]) if is_float else predicate(compare)
-    )
+    name = _FLOAT_ORDERS.get(compare.attributes["predicate"]) if is_float else predicate(compare)
     return (name, list(compare.operands) != arms) if name and len(name) == 3 else None
 
 

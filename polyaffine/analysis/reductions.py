@@ -9,17 +9,13 @@ from typing import NamedTuple
 from polyaffine.analysis.combiners import combination
 from polyaffine.dependence.graph import ANY_DEPTH, Graph, distinct, ordered_pairs
 from polyaffine.dependence.pairs import common_space
+from polyaffine.ir.dialects.arith import ATOMIC_COMBINERS
 from polyaffine.ir.loops import Carried
 from polyaffine.ir.nodes import Op
 from polyaffine.model.integers import arith_name
 from polyaffine.model.nests import Access, Loop
 from polyaffine.model.terms import atoms_behind
 
-#: MLIR's AtomicRMWKind, by number.
-_ATOMIC_KINDS = (
-    "addf", "addi", "andi", "assign", "maximumf", "maxnumf", "maxsi", "maxui", "minimumf",
-    "minnumf", "minsi", "minui", "mulf", "muli", "ori", "xori",
-)  # fmt: skip
 _LONGEST_UPDATE = 4096
 
 
@@ -68,7 +64,9 @@ def declared_reductions(loop: Op) -> list[Reduction]:
 
 
 def _atomic_combiner(kind: object) -> str | None:
-    return _ATOMIC_KINDS[kind] if isinstance(kind, int) and kind < len(_ATOMIC_KINDS) else None
+    return (
+        ATOMIC_COMBINERS[kind] if isinstance(kind, int) and kind < len(ATOMIC_COMBINERS) else None
+    )
 
 
 class _Site(NamedTuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 
+from polyaffine.ir.dialects.arith import INTEGER_PREDICATES
 from polyaffine.ir.nodes import Op
 from polyaffine.model.frames import Frame
 from polyaffine.model.terms import (
@@ -30,7 +31,6 @@ _INDEX_OPS = {
     "xor": "xori", "cmp": "cmpi", "casts": "index_cast", "castu": "index_castui",
     "constant": "constant", "bool.constant": "constant",
 }  # fmt: skip
-PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
 _BITWISE = {"andi": operator.and_, "ori": operator.or_, "xori": operator.xor}
 
 
@@ -98,9 +98,9 @@ def predicate(op: Op) -> str | None:
     """Return the predicate of an integer comparison, such as `slt`."""
     written = op.attributes.get("predicate", op.attributes.get("pred"))
     if isinstance(written, int):
-        return PREDICATES[written] if 0 <= written < len(PREDICATES) else None
+        return INTEGER_PREDICATES[written] if 0 <= written < len(INTEGER_PREDICATES) else None
     text = str(getattr(written, "text", written)).rstrip("> ")
-    return next((name for name in PREDICATES if text.endswith(name)), None)
+    return next((name for name in INTEGER_PREDICATES if text.endswith(name)), None)
 
 
 def _compare(op: Op, frame: Frame) -> Condition | None:

@@ -23,6 +23,10 @@ ATOMIC_KINDS = (
     "addf", "addi", "andi", "assign", "maximumf", "maxnumf", "maxs", "maxu",
     "minimumf", "minnumf", "mins", "minu", "mulf", "muli", "ori", "xori",
 )  # fmt: skip
+#: The same kinds, each named as the arith op that combines in that way.
+ATOMIC_COMBINERS = tuple(
+    kind + "i" if kind in ("maxs", "maxu", "mins", "minu") else kind for kind in ATOMIC_KINDS
+)
 _ROUNDING_MODES = ("to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away")
 _PROMISES = {"exact": "isExact", "nneg": "nonNeg"}
 

@@ -7,11 +7,12 @@ from itertools import product, repeat
 from typing import Any, TypeAlias
 
 from polyaffine.ir.affine import Variable
+from polyaffine.ir.dialects.arith import ATOMIC_COMBINERS
 from polyaffine.ir.nodes import Op
 from polyaffine.ir.spec import EffectKind
 from polyaffine.ir.types import Type
 from polyaffine.precision.interpreter.buffers import View, dense_strides
-from polyaffine.precision.interpreter.combiners import ATOMIC_KINDS, combiner
+from polyaffine.precision.interpreter.combiners import combiner
 from polyaffine.precision.interpreter.events import Event
 from polyaffine.precision.interpreter.maps import applied
 from polyaffine.precision.interpreter.numbers import fitter, scalar_type, static_shape
@@ -76,7 +77,7 @@ def _atomic(op: Op, scope: Scope) -> Step:
     def updated(old: Any) -> Any:
         if body:
             return body([old])[0]
-        combine = combiner(ATOMIC_KINDS[op.attributes["kind"]], result.type)
+        combine = combiner(ATOMIC_COMBINERS[op.attributes["kind"]], result.type)
         return combine(old, scope.values[op.operands[0]])
 
     def step() -> None:

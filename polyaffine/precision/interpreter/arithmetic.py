@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from polyaffine.ir.dialects.arith import FLOAT_PREDICATES, INTEGER_PREDICATES
 from polyaffine.ir.nodes import Op
 from polyaffine.ir.types import Type
 from polyaffine.precision.interpreter.constants import constant
@@ -131,11 +132,6 @@ _UNSIGNED = _named({
 })  # fmt: skip
 
 #: The predicates of `arith.cmpi` and `arith.cmpf`, in the order of their numbers.
-_INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
-_FLOAT_PREDICATES = (
-    "false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord",
-    "ueq", "ugt", "uge", "ult", "ule", "une", "uno", "true",
-)  # fmt: skip
 
 
 def _on_unsigned(function: Function, type: Type) -> Function:
@@ -151,13 +147,13 @@ def _integer_comparison(op: Op, type: Type) -> Function:
     if op.name == "index.cmp":
         predicate = re.findall(r"\w+", op.attributes["pred"].text)[-1]
     else:
-        predicate = _INTEGER_PREDICATES[op.attributes["predicate"]]
+        predicate = INTEGER_PREDICATES[op.attributes["predicate"]]
     compare: Function = getattr(operator, predicate[-2:])
     return _on_unsigned(compare, type) if predicate[0] == "u" else compare
 
 
 def _float_comparison(op: Op, _: Type) -> Function:
-    predicate = _FLOAT_PREDICATES[op.attributes["predicate"]]
+    predicate = FLOAT_PREDICATES[op.attributes["predicate"]]
     if_unordered = predicate[0] in "ut"
     compare = getattr(operator, predicate[1:], lambda a, b: predicate in ("ord", "true"))
     return lambda a, b: if_unordered if math.isnan(a) or math.isnan(b) else compare(a, b)

@@ -10,12 +10,6 @@ from polyaffine.ir.types import Type
 from polyaffine.precision.interpreter.arithmetic import scalar_function
 from polyaffine.precision.interpreter.numbers import fitter
 
-#: The arith op that each `AtomicRMWKind` stands for, in the order of their numbers.
-ATOMIC_KINDS = (
-    "addf", "addi", "andi", "assign", "maximumf", "maxnumf", "maxsi", "maxui",
-    "minimumf", "minnumf", "minsi", "minui", "mulf", "muli", "ori", "xori",
-)  # fmt: skip
-
 
 def combiner(name: str, type: Type) -> Callable[[Any, Any], Any]:
     """Return the function from an accumulator and a new value to the next accumulator."""

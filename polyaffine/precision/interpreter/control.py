@@ -7,11 +7,12 @@ from functools import cache
 from itertools import count, islice
 from typing import Any, TypeAlias
 
+from polyaffine.ir.dialects.arith import ATOMIC_COMBINERS
 from polyaffine.ir.loops import induction_variables
 from polyaffine.ir.nodes import Block, Op, Region, Successor
 from polyaffine.ir.symbols import callee
 from polyaffine.precision.interpreter.buffers import points
-from polyaffine.precision.interpreter.combiners import ATOMIC_KINDS, combiner, identity
+from polyaffine.precision.interpreter.combiners import combiner, identity
 from polyaffine.precision.interpreter.events import Untraceable
 from polyaffine.precision.interpreter.maps import applied, satisfied
 from polyaffine.precision.interpreter.numbers import fitter, unsigned
@@ -136,7 +137,7 @@ def _affine_parallel(op: Op, scope: Scope) -> Step:
         yield op.attributes["steps"]
 
     reductions = zip(op.attributes["reductions"], op.results, strict=True)
-    kinds = [(ATOMIC_KINDS[kind], result.type) for kind, result in reductions]
+    kinds = [(ATOMIC_COMBINERS[kind], result.type) for kind, result in reductions]
     combiners = [combiner(*kind) for kind in kinds]
     return _parallel(op, scope, bounds, lambda: [identity(*kind) for kind in kinds], combiners)
 
